@@ -1,0 +1,1 @@
+"""Scored responses as packed bits, and the matrix protocol that every statistic runs on."""

@@ -1,0 +1,237 @@
+"""Distinct response patterns: the view of a chunk that the numerical code reads."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from lci_dask.jit import inline, kernel, mix
+from lci_dask.responses.arrays import Flags, Floats, Integers, Words, items_of, totals_by
+
+# From this many patterns on, it pays to treat a booklet by itself.
+LARGE_BOOKLET = 512
+_TILE_CELLS = 49_152
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """Response patterns, with how many examinees stand behind each."""
+
+    answered: Words  # (patterns, words)
+    correct: Words  # (patterns, words), 0 where not answered
+    group: Integers  # (patterns,) int32
+    count: Floats  # (patterns,) whole numbers, exact up to 2**53
+    weight: Floats  # (patterns,) summed sampling weights; `count` itself when there are none
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    def __getitem__(self, rows: slice | Integers) -> Self:
+        def pick(values: np.ndarray) -> np.ndarray:
+            return values[rows] if isinstance(rows, slice) else values.take(rows, axis=0)
+
+        count = pick(self.count)
+        weight = pick(self.weight) if self.weighted else count
+        return type(self)(pick(self.answered), pick(self.correct), pick(self.group), count, weight)
+
+    @property
+    def weighted(self) -> bool:
+        return self.weight is not self.count
+
+    def unweighted(self) -> Self:
+        return type(self)(self.answered, self.correct, self.group, self.count, self.count)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        count = np.concatenate([part.count for part in parts])
+        weighted = any(part.weighted for part in parts)
+        return cls(
+            np.concatenate([part.answered for part in parts]),
+            np.concatenate([part.correct for part in parts]),
+            np.concatenate([part.group for part in parts]),
+            count,
+            np.concatenate([part.weight for part in parts]) if weighted else count,
+        )
+
+    def distinct(self) -> tuple[Self, Integers]:
+        """Equal patterns merged, and where each of the present ones went."""
+        labels, first = _label(self.answered, self.correct, self.group)
+        count = totals_by(labels, self.count, len(first))
+        weight = totals_by(labels, self.weight, len(first)) if self.weighted else count
+        answered, correct = self.answered.take(first, axis=0), self.correct.take(first, axis=0)
+        return type(self)(answered, correct, self.group[first], count, weight), labels
+
+    def booklet_order(self) -> tuple[Integers | None, tuple[int, ...]]:
+        """An order that puts large booklets first (None: as it is), and their bounds.
+
+        A booklet is the patterns of one group that answered the same items. The other patterns
+        follow by group, like booklets side by side. Empty patterns are left out.
+        """
+        if self._one_booklet() and (self.group == self.group[:1]).all() and self.answered[:1].any():
+            return None, (0, len(self)) if len(self) >= LARGE_BOOKLET else (0,)
+        labels, first = _label(self.answered, np.empty((len(self), 0), np.uint64), self.group)
+        masks = self.answered[first]
+        sizes = np.bincount(labels, minlength=len(first))
+        empty = ~masks.any(axis=1)
+        large: Flags = (sizes >= LARGE_BOOKLET) & ~empty
+        ranked = np.lexsort((*masks.T, self.group[first], ~large, empty))
+        starts = np.empty(len(first), np.int64)
+        starts[ranked] = np.cumsum(sizes[ranked]) - sizes[ranked]
+        bounds = (0, *np.cumsum(sizes[ranked[: large.sum()]]).tolist())
+        order = np.empty(len(self), np.int64)
+        deal(labels, starts, order)
+        return order[: sizes[~empty].sum()], bounds
+
+    def by_group(self) -> Iterator[Self]:
+        """Runs of neighbouring patterns that share a group."""
+        changes = np.flatnonzero(self.group[1:] != self.group[:-1]) + 1
+        for start, stop in pairwise((0, *changes.tolist(), len(self))):
+            if stop > start:
+                yield self[start:stop]
+
+    def seen_items(self) -> Integers:
+        return items_of(np.bitwise_or.reduce(self.answered, axis=0))
+
+    def tiles(self) -> Iterator["Tile"]:
+        """Slices of one group each, small enough to unpack within the processor's cache."""
+        for run in self.by_group():
+            uniform = run._one_booklet()
+            items = items_of(run.answered[0]) if uniform else run.seen_items()
+            # A height that is a power of two would put all items in the same cache lines.
+            height = min(2048, max(256, _TILE_CELLS // max(1, len(items)))) // 32 * 32 + 16
+            for start in range(0, len(run), height):
+                part = run[start : start + height]
+                if uniform:
+                    yield Tile(part, items, complete=True)
+                else:
+                    yield Tile(part, part.seen_items(), part._one_booklet())
+
+    def _one_booklet(self) -> bool:
+        """Whether all patterns answered the same items, whatever their groups."""
+        return bool((self.answered[1:] == self.answered[:-1]).all())
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A few patterns, over only the items that any of them answered."""
+
+    patterns: Patterns
+    items: Integers
+    complete: bool  # every pattern answered all of `items`
+
+    def correct(self, scales: Floats | None = None) -> Floats:
+        """(items, patterns): a pattern's scale (by default 1) where it is right, else 0."""
+        return self._expand(self.patterns.correct, scales)
+
+    def answered(self, scales: Floats | None = None) -> Floats:
+        return self._expand(self.patterns.answered, scales)
+
+    def sum_over_answered(self, values: Floats) -> Floats:
+        """[j, k]: the sum of row j of `values` over the patterns that answered item k.
+
+        A complete tile gives its one distinct column, for broadcasting.
+        """
+        return values @ (np.ones((len(self.patterns), 1)) if self.complete else self.answered().T)
+
+    def _expand(self, words: Words, scales: Floats | None) -> Floats:
+        values = np.empty((len(self.items), len(words)))
+        scales = np.ones(len(words)) if scales is None else scales
+        _expand(np.ascontiguousarray(words.T), self.items, scales, values)
+        return values
+
+
+@kernel
+def _expand(words: Words, items: Integers, scales: Floats, values: Floats) -> None:
+    for place in range(len(items)):
+        word, bit = np.uint64(items[place] >> 6), np.uint64(1) << np.uint64(items[place] & 63)
+        for row in range(len(scales)):
+            scale = scales[row]
+            values[place, row] = scale if words[word, row] & bit else 0.0
+
+
+def add_block(total: Floats, indices: Integers, block: Floats) -> None:
+    """Add to the rows and columns `indices` (ascending) of the last two axes of `total`."""
+    if len(indices) and indices[-1] - indices[0] == len(indices) - 1:
+        span = slice(indices[0], indices[-1] + 1)
+        total[..., span, span] += block
+    else:
+        total[..., indices[:, None], indices] += block
+
+
+@inline
+def hash_row(answered: Words, correct: Words, group: Integers, row: int, kept: Words) -> np.uint64:
+    """A hash of a pattern's group, its booklet, and its answers to the items in `kept`."""
+    state = np.uint64(group[row])
+    for word in range(answered.shape[1]):
+        state = mix(state, answered[row, word])
+    for word in range(correct.shape[1]):
+        state = mix(state, correct[row, word] & kept[word])
+    return state
+
+
+@inline
+def same_booklet(answered: Words, group: Integers, one: int, other: int) -> bool:
+    same: bool = group[one] == group[other]
+    for word in range(answered.shape[1]):
+        same &= answered[one, word] == answered[other, word]
+    return same
+
+
+@kernel
+def hash_slots(
+    answered: Words, correct: Words, group: Integers, kept: Words, size: int, slots: Integers
+) -> None:
+    """Spread patterns over `size` slots; those alike in `hash_row`'s sense share one."""
+    for row in range(len(slots)):
+        high = hash_row(answered, correct, group, row, kept) >> np.uint64(32)
+        slots[row] = (high * np.uint64(size)) >> np.uint64(32)
+
+
+@kernel
+def deal(labels: Integers, starts: Integers, order: Integers) -> None:
+    """A counting sort: list each label's rows from its start on. `starts` is used up."""
+    for row in range(len(labels)):
+        order[starts[labels[row]]] = row
+        starts[labels[row]] += 1
+
+
+def _label(answered: Words, correct: Words, group: Integers) -> tuple[Integers, Integers]:
+    """Number the distinct rows as they appear: each row's number, and each number's first row."""
+    rows = len(group)
+    labels, first = np.empty(rows, np.int64), np.empty(rows, np.int64)
+    everything = np.full(answered.shape[1], np.iinfo(np.uint64).max, np.uint64)
+    hash_slots(answered, correct, group, everything, 2 * rows, labels)
+    table = np.full(2 * rows, -1, np.int32)
+    return labels, first[: _probe(answered, correct, group, table, labels, first)]
+
+
+@kernel
+def _probe(
+    answered: Words,
+    correct: Words,
+    group: Integers,
+    table: Integers,
+    labels: Integers,
+    first: Integers,
+) -> int:
+    """Turn each row's slot in `labels` into its label, by linear probing."""
+    found = 0
+    for row in range(len(labels)):
+        slot = labels[row]
+        while True:
+            if table[slot] < 0:
+                table[slot] = found
+                first[found] = row
+                found += 1
+                break
+            other = first[table[slot]]
+            same = same_booklet(answered, group, row, other)
+            for word in range(correct.shape[1]):
+                same &= correct[row, word] == correct[other, word]
+            if same:
+                break
+            slot = slot + 1 if slot + 1 < len(table) else 0
+        labels[row] = table[slot]
+    return found
