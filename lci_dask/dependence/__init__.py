@@ -1,0 +1,1 @@
+"""The statistics of local dependence, one module each."""

@@ -1,0 +1,93 @@
+"""Hashimoto and Ueno's latent conditional independence statistic (their eq. 22), in bits.
+
+A pair's strata are the patterns on all other items, with "missing" as a third value and the
+group as one more item. Only examinees who answered both targets count. Sampling weights are
+ignored.
+
+All patterns of a stratum agree outside the pair. So the items are dealt into three blocks, and
+patterns are exchanged three times, each time by their answers to one block: every pair lies
+outside some block, and finds each of its strata whole in one partition.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lci_dask.dependence.strata import sum_strata
+from lci_dask.responses.arrays import Flags, Floats, Integers, mask_of
+from lci_dask.responses.census import answered_together, ratio
+from lci_dask.responses.chunk import Chunk
+from lci_dask.responses.matrix import ResponseMatrix, Sums
+from lci_dask.responses.patterns import Patterns, hash_slots
+
+# Below this coverage LCI cannot tell dependent pairs from independent ones (docs/methods.md).
+LEAST_COVERAGE = 0.2
+EXCHANGES = 3
+
+
+@dataclass(frozen=True)
+class Lci:
+    """Symmetric (items, items) matrices; NaN for a pair that nobody answered."""
+
+    value: Floats
+    coverage: Floats  # the share of examinees who are not alone in their stratum
+
+    def blind(self, epsilon: float = 0.0) -> Flags:
+        """Where the test says nothing. LCI never exceeds its coverage, so cannot reach more."""
+        return ~(self.coverage >= max(LEAST_COVERAGE, epsilon))
+
+
+@dataclass(frozen=True)
+class _StratumSums(Sums):
+    information: Floats  # (items, items) eq. 22 times N, each pair on one side of the diagonal
+    covered: Floats  # (items, items) examinees, likewise
+
+
+def lci(matrix: ResponseMatrix, n: Floats) -> Lci:
+    """LCI for all pairs; `n` counts the examinees who answered each pair."""
+    blocks = [np.arange(start, matrix.n_items, EXCHANGES) for start in range(EXCHANGES)]
+    parts = (
+        matrix.exchange(
+            partial(_split, kept=blocks[turn]),
+            partial(
+                _summarise,
+                n_items=matrix.n_items,
+                own=blocks[turn - 1],
+                other=blocks[turn - 2],
+                with_repeats=turn == 0,
+            ),
+        )
+        for turn in range(EXCHANGES)
+    )
+    sums = sum(parts, start=next(parts))
+    information = np.maximum(sums.information + sums.information.T, 0.0)
+    return Lci(ratio(information, n), ratio(sums.covered + sums.covered.T, n))
+
+
+def _split(chunk: Chunk, n_parts: int, kept: Integers) -> list[Patterns]:
+    patterns = chunk.patterns.unweighted()
+    if n_parts == 1:
+        return [patterns]
+    slots = np.empty(len(patterns), np.int64)
+    mask = mask_of(kept, patterns.answered.shape[1])
+    hash_slots(patterns.answered, patterns.correct, patterns.group, mask, n_parts, slots)
+    order = np.argsort(slots.astype(np.uint16), kind="stable")
+    ends = np.cumsum(np.bincount(slots, minlength=n_parts))
+    return [patterns[rows] for rows in np.split(order, ends[:-1])]
+
+
+def _summarise(
+    parts: list[Patterns], n_items: int, own: Integers, other: Integers, with_repeats: bool
+) -> _StratumSums:
+    """The sums for the pairs within `own`, and between `own` and `other`."""
+    patterns = parts[0] if len(parts) == 1 else Patterns.join(parts).distinct()[0]
+    information, covered = np.zeros((2, n_items, n_items))
+    for second in (own, other):
+        sum_strata(patterns, own, second, information, covered)
+    if with_repeats:
+        # Examinees who share a whole pattern cover each other in every pair.
+        repeated = patterns[np.flatnonzero(patterns.count > 1)]
+        repeated = repeated[np.argsort(repeated.group, kind="stable")]
+        covered += np.triu(answered_together(repeated, n_items), 1)
+    return _StratumSums(information, covered)

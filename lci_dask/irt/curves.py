@@ -1,0 +1,80 @@
+"""A one-dimensional model evaluated at the nodes of an integration grid.
+
+An answer x adds x * log_odds + log_wrong to the log-likelihood. An item's terms are its slope,
+its intercept and, where it is estimated, the logit of its guessing.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lci_dask.irt.model import Model
+from lci_dask.responses.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Curves:
+    model: Model
+    nodes: Floats  # (nodes,) equally spaced
+    log_prior: Floats  # (groups, nodes)
+    statistics: Floats  # (nodes, statistics) of the ability distributions
+    log_odds: Floats  # (items, nodes)
+    log_wrong: Floats  # (items, nodes)
+    right: Floats  # (items, nodes) probabilities
+    odds_slope: Floats  # (items, terms, nodes) derivatives of log_odds
+
+    @classmethod
+    def of(cls, model: Model, nodes: Floats, n_terms: int = 0) -> Self:
+        """`n_terms` is 0 when no derivatives are wanted, else 2 or 3."""
+        log_odds = logits = model.logits(nodes[:, None])
+        log_wrong = -np.maximum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))
+        odds_slope = np.ones((model.n_items, max(n_terms, 2), len(nodes)))
+        if model.guessing.any():
+            floor = model.guessing[:, None]
+            logistic = np.exp(np.maximum(logits + log_wrong, -600))
+            right = floor + (1 - floor) * logistic
+            log_wrong += np.log1p(-floor)
+            log_odds = np.log(right) - log_wrong
+            odds_slope[:, :2] = (logistic / right)[:, None]
+            odds_slope[:, 2:] = (floor / right)[:, None]
+        else:
+            right = np.exp(logits + log_wrong)
+        odds_slope[:, 0] *= nodes
+        log_prior = np.array([ability.log_weights(nodes) for ability in model.abilities])
+        statistics = model.abilities[0].statistics(nodes)
+        return cls(
+            model, nodes, log_prior, statistics, log_odds, log_wrong, right, odds_slope[:, :n_terms]
+        )
+
+    @property
+    def n_terms(self) -> int:
+        return int(self.odds_slope.shape[1])
+
+    @property
+    def logistic(self) -> bool:
+        """Whether the slope-weighted score is sufficient for ability."""
+        return not self.model.guessing.any()
+
+    def wrong_slope(self) -> Floats:
+        """(items, terms, nodes) derivatives of log_wrong."""
+        return -self.right[:, None] * self.odds_slope
+
+    def information(self, answered: Floats) -> Floats:
+        """(items, terms, terms) expected complete-data information, given answers at each node."""
+        spread = answered * self.right * np.exp(self.log_wrong)
+        return (self.odds_slope * spread[:, None]) @ self.odds_slope.transpose(0, 2, 1)
+
+    def bend(self, residuals: Floats) -> Floats:
+        """(items, 3, 3) second derivatives of log_odds, summed with (items, nodes) `residuals`.
+
+        They are 0 without guessing.
+        """
+        by_logit, by_floor = self.odds_slope[:, 1], self.odds_slope[:, 2]
+        design = np.array([self.nodes, np.ones_like(self.nodes)])
+        total = np.empty((self.model.n_items, 3, 3))
+        total[:, :2, :2] = (residuals * by_logit * (1 - by_logit))[:, None] * design @ design.T
+        mixed = -residuals * (1 - by_logit) * (1 - by_floor)
+        total[:, :2, 2] = total[:, 2, :2] = mixed @ design.T
+        total[:, 2, 2] = (residuals * by_floor * (1 - by_floor)).sum(axis=1)
+        return total

@@ -1,0 +1,68 @@
+"""The E-step's contract, and its form on a one-dimensional grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lci_dask.irt.curves import Curves
+from lci_dask.irt.general_kernel import OutcomeTables
+from lci_dask.irt.score_kernel import Ladder
+from lci_dask.responses.arrays import Floats
+from lci_dask.responses.chunk import Chunk
+from lci_dask.responses.matrix import Sums
+from lci_dask.responses.patterns import Patterns
+
+_POSTERIOR_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Expectation(Sums):
+    """Weighted sums over examinees of posterior expectations (Hanson's eq. 5)."""
+
+    log_likelihood: float
+    item_scores: Floats  # (items, terms) the gradient
+    answered: Floats  # (items, nodes) answers at each node
+    group_weights: Floats  # (groups,)
+    group_statistics: Floats  # (groups, statistics)
+
+
+def split_by_kernel(chunk: Chunk, curves: Curves) -> tuple[list[Patterns], Patterns]:
+    """The booklets for the score kernel, and the patterns after them for the general one."""
+    return (chunk.booklets(), chunk.scattered()) if curves.logistic else ([], chunk.patterns)
+
+
+def expect(chunk: Chunk, curves: Curves) -> Expectation:
+    booklets, rest = split_by_kernel(chunk, curves)
+    log_likelihood = 0.0
+    answered, by_group = np.zeros_like(curves.right), np.zeros_like(curves.log_prior)
+    scores = np.zeros(curves.odds_slope.shape[:2])
+    if len(rest):
+        log_likelihood, answered, right, by_group = OutcomeTables.of(curves).expected_counts(rest)
+        scores = np.vecdot(curves.odds_slope, right[:, None])
+    for booklet in booklets:
+        ladder = Ladder.of(booklet, curves)
+        on_rungs, by_item = ladder.spread(ladder.posteriors @ curves.nodes)
+        log_likelihood += float(on_rungs @ ladder.log_marginals)
+        log_likelihood += float(by_item[:, 1] @ curves.model.intercepts[ladder.items])
+        on_nodes = on_rungs @ ladder.posteriors
+        answered[ladder.items] += on_nodes
+        by_group[booklet.group[0]] += on_nodes
+        scores[ladder.items] += by_item[:, : curves.n_terms]
+    scores -= np.vecdot(curves.odds_slope, (answered * curves.right)[:, None])
+    return Expectation(
+        float(log_likelihood), scores, answered, by_group.sum(axis=1), by_group @ curves.statistics
+    )
+
+
+def posterior_means(chunk: Chunk, curves: Curves, functions: Floats) -> Floats:
+    """(functions, patterns) posterior means of `functions`, given as (functions, nodes)."""
+    booklets, rest = split_by_kernel(chunk, curves)
+    parts = [np.empty((len(functions), 0))]
+    for booklet in booklets:
+        ladder = Ladder.of(booklet, curves)
+        parts.append(np.array([ladder.interpolate(ladder.posteriors @ f) for f in functions]))
+    if len(rest):
+        tables = OutcomeTables.of(curves)
+        for start in range(0, len(rest), _POSTERIOR_ROWS):
+            parts.append(functions @ tables.posteriors(rest[start : start + _POSTERIOR_ROWS]).T)
+    return np.concatenate(parts, axis=1)

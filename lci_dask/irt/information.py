@@ -1,0 +1,189 @@
+"""The information that is missing because ability is not observed (Louis's identity).
+
+It is the sum over examinees of the posterior covariance of the complete-data score. The score is
+smooth in ability, so its covariance is expanded in the first few orthogonal polynomials of each
+posterior, and each order costs one matrix product.
+
+Rows and columns list every item's terms, then every group's statistics.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lci_dask.irt.curves import Curves
+from lci_dask.irt.estep import split_by_kernel
+from lci_dask.irt.general_kernel import OutcomeTables
+from lci_dask.irt.score_kernel import Ladder
+from lci_dask.jit import kernel
+from lci_dask.responses.arrays import Bytes, Floats, Integers, unpack
+from lci_dask.responses.chunk import Chunk
+from lci_dask.responses.matrix import Sums
+from lci_dask.responses.patterns import Patterns, Tile, add_block
+
+_BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Square(Sums):
+    matrix: Floats
+
+
+def size_of(curves: Curves) -> int:
+    n_statistics: int = curves.statistics.shape[1]
+    return curves.model.n_items * curves.n_terms + len(curves.log_prior) * n_statistics
+
+
+def places_of(curves: Curves, items: Integers, group: int) -> Integers:
+    """The rows of these items' terms and of this group's statistics."""
+    n_statistics = curves.statistics.shape[1]
+    first = curves.model.n_items * curves.n_terms + group * n_statistics
+    terms = items[:, None] * curves.n_terms + np.arange(curves.n_terms)
+    return np.concatenate([terms.ravel(), first + np.arange(n_statistics)])
+
+
+def missing_information(chunk: Chunk, curves: Curves, orders: int) -> Square:
+    total = np.zeros((size_of(curves), size_of(curves)))
+    booklets, rest = split_by_kernel(chunk, curves)
+    for booklet in booklets:
+        ladder = Ladder.of(booklet, curves)
+        places = places_of(curves, ladder.items, booklet.group[0])
+        add_block(total, places, _of_booklet(ladder, curves, orders))
+    if len(rest):
+        _add_scattered(total, rest, curves, orders)
+    return Square(total)
+
+
+class ScoreTable:
+    """The complete-data score of a tile's patterns, as a function of ability."""
+
+    def __init__(self, curves: Curves, items: Integers) -> None:
+        self.items = items
+        self._n_terms = curves.n_terms
+        self.if_right = curves.odds_slope[items].reshape(-1, len(curves.nodes)).T
+        wrong = (-curves.right[items, None] * curves.odds_slope[items]).reshape(
+            -1, len(curves.nodes)
+        )
+        self.if_answered = np.concatenate([wrong.T, curves.statistics], axis=1)
+        # Without guessing, a right answer adds the same to every item's terms.
+        self._shared = curves.logistic and curves.n_terms > 0
+
+    def integrate(self, patterns: Patterns, measures: Floats) -> Floats:
+        """Sum each score over (patterns, k, nodes) `measures`, giving (patterns * k, places)."""
+        flat = measures.reshape(-1, measures.shape[2])
+        scores = flat @ self.if_answered
+        if self._n_terms:
+            gains = flat @ (self.if_right[:, : self._n_terms] if self._shared else self.if_right)
+            answered = np.ascontiguousarray(unpack(patterns.answered, self.items))
+            correct = np.ascontiguousarray(unpack(patterns.correct, self.items))
+            _apply_answers(answered, correct, self._n_terms, gains, scores)
+        return scores
+
+
+def _add_scattered(total: Floats, patterns: Patterns, curves: Curves, orders: int) -> None:
+    tables = OutcomeTables.of(curves)
+    residuals = np.zeros_like(curves.right)
+    height = max(64, _BLOCK_ROWS // orders)
+    for tile in patterns.tiles():
+        score = ScoreTable(curves, tile.items)
+        posteriors = tables.posteriors(tile.patterns)
+        block = np.zeros((score.if_answered.shape[1],) * 2)
+        for start in range(0, len(posteriors), height):
+            part = tile.patterns[start : start + height]
+            basis = _basis(posteriors[start : start + height], curves, orders, np.sqrt(part.weight))
+            loadings = score.integrate(part, basis)
+            block += loadings.T @ loadings
+        add_block(total, places_of(curves, tile.items, tile.patterns.group[0]), block)
+        if curves.n_terms and not curves.logistic:
+            residuals[tile.items] += _residuals(tile, posteriors, curves)
+    if curves.n_terms and not curves.logistic:
+        # With guessing, the observed complete-data information falls short of the expected.
+        places = np.arange(curves.model.n_items * 3).reshape(-1, 3)
+        total[places[:, :, None], places[:, None]] += curves.bend(residuals)
+
+
+def _residuals(tile: Tile, posteriors: Floats, curves: Curves) -> Floats:
+    """(items, nodes) right answers less those expected."""
+    weighted = posteriors * tile.patterns.weight[:, None]
+    expected = tile.sum_over_answered(weighted.T).T * curves.right[tile.items]
+    return tile.correct() @ weighted - expected
+
+
+def _of_booklet(ladder: Ladder, curves: Curves, orders: int) -> Floats:
+    """The same sum, where a score is a shared function of ability plus ability times answers."""
+    shared = ScoreTable(curves, ladder.items).if_answered
+    means = ladder.posteriors @ curves.nodes
+    on_rungs, _ = ladder.spread(means)
+    basis = _basis(ladder.posteriors, curves, orders, np.ones(len(means)))
+    flat = basis.reshape(-1, len(curves.nodes))
+    block: Floats = shared.T @ ((flat.T * np.repeat(on_rungs, orders)) @ flat) @ shared
+    if curves.n_terms:
+        slopes = slice(0, 2 * len(ladder.items), 2)
+        centred = ladder.posteriors * (curves.nodes - means[:, None])
+        cross = ladder.spread_by_item() @ centred @ shared
+        block[slopes] += cross
+        block[:, slopes] += cross.T
+        deviations = np.sqrt(
+            ladder.booklet.weight * ladder.interpolate(centred @ curves.nodes).clip(0)
+        )
+        start = 0
+        for tile in ladder.booklet.tiles():
+            scaled = tile.correct(deviations[start : start + len(tile.patterns)])
+            block[slopes, slopes] += scaled @ scaled.T
+            start += len(tile.patterns)
+    return block
+
+
+def _basis(posteriors: Floats, curves: Curves, orders: int, scales: Floats) -> Floats:
+    """(rows, orders, nodes): each posterior times its orthonormal polynomials, and its scale."""
+    basis = np.empty((len(posteriors), orders, len(curves.nodes)))
+    _orthonormalise(
+        posteriors, curves.nodes, scales, np.empty((orders + 1, len(curves.nodes))), basis
+    )
+    return basis
+
+
+@kernel
+def _orthonormalise(
+    posteriors: Floats, nodes: Floats, scales: Floats, polynomials: Floats, basis: Floats
+) -> None:
+    for row in range(len(posteriors)):
+        for node in range(len(nodes)):
+            polynomials[0, node] = 1.0
+        for order in range(1, len(polynomials)):
+            for node in range(len(nodes)):
+                polynomials[order, node] = polynomials[order - 1, node] * nodes[node]
+            # The three-term recurrence alone would drift at high orders.
+            for lower in range(order - 1, -1, -1):
+                overlap = 0.0
+                for node in range(len(nodes)):
+                    product = polynomials[order, node] * polynomials[lower, node]
+                    overlap += posteriors[row, node] * product
+                for node in range(len(nodes)):
+                    polynomials[order, node] -= overlap * polynomials[lower, node]
+            norm = 0.0
+            for node in range(len(nodes)):
+                norm += posteriors[row, node] * polynomials[order, node] ** 2
+            # A posterior on a few nodes has no more polynomials than that.
+            shrink, scale = 1 / np.sqrt(norm) if norm > 1e-12 else 0.0, scales[row]
+            for node in range(len(nodes)):
+                value = polynomials[order, node] * shrink
+                polynomials[order, node] = value
+                basis[row, order - 1, node] = scale * posteriors[row, node] * value
+
+
+@kernel
+def _apply_answers(
+    answered: Bytes, correct: Bytes, n_terms: int, gains: Floats, scores: Floats
+) -> None:
+    """Clear the terms of unanswered items, and add the gains of right answers."""
+    repeats = len(scores) // len(answered)
+    stride = n_terms if gains.shape[1] > n_terms else 0
+    for row in range(len(answered)):
+        for line in range(row * repeats, (row + 1) * repeats):
+            at = np.uint64(line)
+            for term in range(n_terms):
+                for item in range(answered.shape[1]):
+                    place = np.uint64(item * n_terms + term)
+                    gain = correct[row, item] * gains[at, np.uint64(item * stride + term)]
+                    scores[at, place] = answered[row, item] * scores[at, place] + gain

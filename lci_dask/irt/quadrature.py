@@ -1,0 +1,87 @@
+"""How finely a one-dimensional model must be integrated.
+
+Nodes are equally spaced. For a posterior of standard deviation s and a spacing h the relative
+error is about 2 exp(-2 (pi s / h)^2), so long tests and steep items get more nodes.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lci_dask.irt.model import Model
+from lci_dask.responses.arrays import Floats
+from lci_dask.responses.census import Census
+
+_HALF_WIDTH = 6.0
+_LEAST_NODES, _MOST_NODES = 64, 1024
+# Kernels run fastest on a multiple of this many nodes.
+_NODE_STEP = 16
+_MOST_SPACING = 1.2  # in standard deviations of the narrowest posterior
+_MOST_ORDERS = 16
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """How much of the test an examinee sees."""
+
+    shares: Floats  # (items,) the share of examinees who answered each
+    longest: int  # the most items that anyone answered
+
+    @classmethod
+    def of(cls, census: Census) -> Self:
+        return cls(census.n.diagonal() / census.group_n.sum(), int(census.lengths.nonzero()[0][-1]))
+
+
+def _item_information(model: Model, theta: Floats) -> Floats:
+    """(items, points); an upper bound where there is guessing."""
+    decay = np.exp(-np.abs(model.logits(theta[:, None])))
+    return np.asarray(model.slopes**2 * decay / (1 + decay) ** 2)
+
+
+def _moments(model: Model) -> tuple[Floats, Floats]:
+    means = np.array([ability.mean[0] for ability in model.abilities])
+    return means, np.sqrt([ability.covariance[0, 0] for ability in model.abilities])
+
+
+def _needs(model: Model, exposure: Exposure, width: float) -> tuple[float, float, float]:
+    """The lowest node, the highest, and the widest spacing that will do."""
+    means, deviations = _moments(model)
+    low, high = float((means - width * deviations).min()), float((means + width * deviations).max())
+    information = _item_information(model, np.arange(math.floor(low), high, 0.125))
+    if exposure.longest < model.n_items:
+        information = np.sort(information, axis=0)[-exposure.longest :]
+    precision = information.sum(axis=0).max() + deviations.min() ** -2
+    # A steep item's curve has poles near the real line, which also limit the spacing.
+    return (
+        low,
+        high,
+        min(_MOST_SPACING / math.sqrt(precision), 2 / (np.abs(model.slopes).max() + 1e-9)),
+    )
+
+
+def grid_for(model: Model, exposure: Exposure, margin: float = 1.1) -> Floats:
+    """Nodes that suffice for the model, and still will if it changes a little."""
+    low, high, spacing = _needs(model, exposure, _HALF_WIDTH)
+    low, high = math.floor(4 * low + 1e-6) / 4, math.ceil(4 * high - 1e-6) / 4
+    n_nodes = _NODE_STEP * math.ceil((margin * (high - low) / spacing + 1) / _NODE_STEP)
+    return np.linspace(low, high, min(max(n_nodes, _LEAST_NODES), _MOST_NODES))
+
+
+def suffices(nodes: Floats, model: Model, exposure: Exposure) -> bool:
+    low, high, spacing = _needs(model, exposure, _HALF_WIDTH - 0.5)
+    fine = nodes[1] - nodes[0] <= spacing or len(nodes) == _MOST_NODES
+    return bool(fine and nodes[0] <= low and high <= nodes[-1])
+
+
+def orders_for(model: Model, exposure: Exposure, tolerance: float) -> int:
+    """How many polynomials leave about `tolerance` of the missing information out."""
+    means, deviations = _moments(model)
+    typical = means.mean() + deviations.max() * np.linspace(-1.5, 1.5, 7)
+    precision = exposure.shares @ _item_information(model, typical) + deviations.max() ** -2
+    decay = float(np.mean(1 / precision) * (model.slopes**2).max()) / math.pi**2
+    for orders in range(2, _MOST_ORDERS):
+        if math.factorial(orders + 1) * decay**orders < tolerance:
+            return orders
+    return _MOST_ORDERS
