@@ -1,0 +1,21 @@
+"""Find locally dependent item pairs in exams of any size."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from lci_dask.errors import InputError, JobError
+from lci_dask.version import __version__
+
+if TYPE_CHECKING:
+    from lci_dask.api.exam import Analysis, analyze
+
+__all__ = ["Analysis", "InputError", "JobError", "__version__", "analyze"]
+
+_HOMES = {"Analysis": "exam", "analyze": "exam", "simulate": "simulation", "study": "simulation"}
+
+
+def __getattr__(name: str) -> Any:
+    # The numerical libraries load on first use, so that `--help` is instant.
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"lci_dask.api.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'lci_dask' has no attribute {name!r}")

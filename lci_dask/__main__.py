@@ -1,0 +1,3 @@
+from lci_dask.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `lci-dask` command."""

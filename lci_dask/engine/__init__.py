@@ -1,0 +1,1 @@
+"""Dask: the chunked response matrix, and where its tasks run."""

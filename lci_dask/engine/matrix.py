@@ -1,0 +1,88 @@
+"""The response matrix in chunks, each of which stays with the worker that made it."""
+
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from operator import getitem
+from typing import Any
+
+from dask.task_spec import List, Task, TaskRef
+
+from lci_dask.engine.runner import Runner
+from lci_dask.progress import Progress
+from lci_dask.responses.chunk import Chunk
+from lci_dask.responses.matrix import Part, Summary
+
+_FAN_IN = 8
+# An exchange has a task for each chunk and partition.
+_MOST_EXCHANGE_TASKS = 20_000
+
+
+class Tasks:
+    """A graph in the making. Its keys are new, so no scheduler answers with an old result."""
+
+    def __init__(self) -> None:
+        self.graph: dict[Any, Any] = {}
+        self._token = uuid.uuid4().hex
+
+    def add(self, name: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
+        key = (f"{name}-{self._token}", len(self.graph))
+        self.graph[key] = Task(key, function, *arguments)
+        return TaskRef(key)
+
+
+def keys_of(references: Iterable[TaskRef]) -> list[Any]:
+    return [reference.key for reference in references]
+
+
+@dataclass(frozen=True)
+class DaskMatrix:
+    runner: Runner
+    chunks: Sequence[Any]  # the runner's handles
+    n_items: int
+    progress: Progress  # is told of each pass
+
+    def reduce(self, summarise: Callable[[Chunk], Summary]) -> Summary:
+        tasks = Tasks()
+        summaries = [tasks.add("summarise", summarise, chunk) for chunk in self.chunks]
+        merged: Summary = self._merge(tasks, summaries)
+        return merged
+
+    def map_rows(self, function: Callable[[Chunk], Part]) -> list[Part]:
+        tasks = Tasks()
+        outputs = [tasks.add("map", function, chunk) for chunk in self.chunks]
+        return self.runner.compute(tasks.graph, keys_of(outputs))
+
+    def exchange(
+        self,
+        split: Callable[[Chunk, int], Sequence[Part]],
+        summarise: Callable[[list[Part]], Summary],
+    ) -> Summary:
+        n_chunks, tasks = len(self.chunks), Tasks()
+        n_parts = min(n_chunks, max(self.runner.workers, _MOST_EXCHANGE_TASKS // n_chunks, 2))
+        splits = [tasks.add("split", split, chunk, n_parts) for chunk in self.chunks]
+        summaries = []
+        for number in range(n_parts):
+            parts = List(*(tasks.add("part", getitem, whole, number) for whole in splits))
+            summaries.append(tasks.add("regroup", summarise, parts))
+        merged: Summary = self._merge(tasks, summaries)
+        return merged
+
+    def transform(self, function: Callable[[Chunk], Chunk], n_items: int) -> "DaskMatrix":
+        tasks = Tasks()
+        changed = [tasks.add("transform", function, chunk) for chunk in self.chunks]
+        chunks = self.runner.persist(tasks.graph, keys_of(changed), lambda: None)
+        return replace(self, chunks=chunks, n_items=n_items)
+
+    def _merge(self, tasks: Tasks, level: list[TaskRef]) -> Any:
+        """Add up in a fixed tree, whose root is this process."""
+        while len(level) > _FAN_IN:
+            starts = range(0, len(level), _FAN_IN)
+            level = [tasks.add("merge", _add, *level[at : at + _FAN_IN]) for at in starts]
+        total = _add(*self.runner.compute(tasks.graph, keys_of(level)))
+        self.progress.advance()
+        return total
+
+
+def _add(first: Any, *rest: Any) -> Any:
+    return sum(rest, start=first)

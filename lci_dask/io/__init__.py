@@ -1,0 +1,1 @@
+"""Users' files in, scored rows out."""

@@ -1,0 +1,1 @@
+"""Running jobs: the run directory, and the choice of where work happens."""

@@ -1,0 +1,82 @@
+"""What all jobs share."""
+
+import difflib
+import os
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+
+def one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def comma_separated(value: Any) -> Any:
+    return [part.strip().lower() for part in value.split(",")] if isinstance(value, str) else value
+
+
+def _path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Location = Annotated[str, BeforeValidator(_path_as_text), Field(min_length=1)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
+Statistics = Annotated[
+    tuple[Literal["lci", "q3", "g2"], ...], BeforeValidator(comma_separated), Field(min_length=1)
+]
+Bits = Annotated[float, Field(gt=0, le=1)]
+Positive = Annotated[int, Field(ge=1)]
+
+
+class Job(BaseModel):
+    """What every kind of job shares."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+    # Keys that a job file gives relative to itself.
+    path_keys: ClassVar[tuple[str, ...]] = ("out",)
+    # Keys that change nothing in what a run holds.
+    incidental_keys: ClassVar[tuple[str, ...]] = (
+        "out",
+        "overwrite",
+        "scheduler",
+        "workers",
+        "chunk_rows",
+    )
+    # Keys that may change on a used run, which is then brought up to date from its checkpoints.
+    adjustable_keys: ClassVar[tuple[str, ...]] = ("no_report",)
+
+    kind: str
+    out: Location | None = None
+    overwrite: bool = False
+    no_report: bool = False
+    scheduler: str | None = None
+    workers: Annotated[int, Field(ge=1, le=4096)] | None = None
+    chunk_rows: Positive | None = None
+
+    @classmethod
+    def relocated(cls, keys: dict[str, Any], beside: Callable[[str], str]) -> dict[str, Any]:
+        """A job file's keys, with `beside` applied to each path."""
+        paths = (key for key in cls.path_keys if isinstance(keys.get(key), str))
+        return keys | {key: beside(keys[key]) for key in paths}
+
+    def essentials(self) -> dict[str, Any]:
+        """The settings that make it the same job."""
+        return self.model_dump(mode="json", exclude={*self.incidental_keys, *self.adjustable_keys})
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> str:
+    """The first fault, with its place and value."""
+    fault = error.errors()[0]
+    place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
+    message = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(place, model.model_fields, 1)
+        return f"unknown key {place!r}. " + (
+            f"Did you mean {close[0]!r}?" if close else "Remove it."
+        )
+    if fault["type"] == "missing":
+        return f"{place} is missing. Add it."
+    return f"{place} is {fault['input']!r}: {message}." if place else f"{message}."

@@ -1,0 +1,1 @@
+"""Each kind of job as its steps in order."""

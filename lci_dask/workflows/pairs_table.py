@@ -1,0 +1,89 @@
+"""The `pairs` table, and the order in which to look at it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import erfc
+
+from lci_dask.dependence.core import LEAST_EXAMINEES, Exam, Findings
+from lci_dask.dependence.lci import LEAST_COVERAGE
+from lci_dask.dependence.q3 import adjusted
+from lci_dask.responses.arrays import Flags
+
+
+def pairs_table(
+    names: Sequence[str], exam: Exam, findings: Findings, epsilon: float | None
+) -> pd.DataFrame:
+    pairs = np.triu_indices(len(names), 1)
+    labels = pd.array(names, "string")
+    columns: dict[str, Any] = {
+        "item_a": labels.take(pairs[0]),
+        "item_b": labels.take(pairs[1]),
+        "n": exam.census.n[pairs].astype(np.int64),
+    }
+    if findings.lci is not None:
+        columns["lci"] = findings.lci.value[pairs]
+        columns["lci_coverage"] = findings.lci.coverage[pairs]
+        if epsilon is not None:
+            columns["lci_threshold"] = np.full(len(pairs[0]), epsilon)
+            blind = findings.lci.blind(epsilon)[pairs]
+            columns["lci_dependent"] = pd.arrays.BooleanArray(columns["lci"] >= epsilon, blind)
+    if findings.q3 is not None:
+        columns["q3"], columns["q3_adjusted"] = findings.q3[pairs], adjusted(findings.q3)[pairs]
+    if findings.g2 is not None and findings.x2 is not None:
+        columns["g2"] = findings.g2[pairs]
+        # The upper tail of chi-square on one degree of freedom.
+        columns["g2_p"] = erfc(np.sqrt(columns["g2"] / 2))
+        columns["x2"] = findings.x2[pairs]
+    cases = _cases(exam, findings, epsilon)
+    codes = sum(
+        applies[pairs].astype(np.int64) << bit for bit, applies in enumerate(cases.values())
+    )
+    kinds, places = np.unique(codes, return_inverse=True)
+    notes = [
+        "; ".join(n for bit, n in enumerate(cases) if kind >> bit & 1) or None for kind in kinds
+    ]
+    return pd.DataFrame({**columns, "note": pd.array(notes, "string").take(places)})
+
+
+def _cases(exam: Exam, findings: Findings, epsilon: float | None) -> dict[str, Flags]:
+    """Each note, and the (items, items) pairs that get it."""
+    census, screening, testable = exam.census, exam.screening, exam.testable()
+    usable, cells = screening.usable, census.cells()
+    both_usable = usable & usable[:, None]
+    few = census.n < LEAST_EXAMINEES
+    cases = {
+        "never answered together": census.n == 0,
+        f"fewer than {LEAST_EXAMINEES} examinees answered both": few & (census.n > 0),
+        "an item is constant among those who answered both": both_usable & ~few & ~testable,
+        "identical responses (duplicates)": testable & (cells[1] + cells[2] == 0),
+        "opposite responses": testable & (cells[0] + cells[3] == 0),
+    }
+    for obstacle in dict.fromkeys(screening.obstacles.values()):
+        items = [item for item, found in screening.obstacles.items() if found is obstacle]
+        hindered = np.isin(np.arange(len(usable)), items)
+        cases[f"item_a: {obstacle.value}"] = np.broadcast_to(hindered[:, None], testable.shape)
+        cases[f"item_b: {obstacle.value}"] = np.broadcast_to(hindered, testable.shape)
+    if findings.lci is not None:
+        cases["LCI is blind: coverage is too low"] = testable & findings.lci.blind(epsilon or 0)
+    if findings.q3 is not None:
+        cases["no Q3: the residuals do not vary"] = testable & np.isnan(findings.q3)
+    if findings.fit is not None and (findings.q3 is not None or findings.g2 is not None):
+        bounded = findings.fit.bounded[screening.places]
+        cases["a slope ran off to its bound"] = testable & (bounded | bounded[:, None])
+        cases["the fit did not converge"] = testable & (not findings.fit.converged)
+    return cases
+
+
+def most_suspect(pairs: pd.DataFrame, count: int) -> tuple[pd.DataFrame, str]:
+    """The first `count` pairs by the best statistic at hand, and that order in words."""
+    if "q3" in pairs:
+        # Less two standard errors, so that pairs seen by a handful do not crowd the top.
+        size, order = pairs["q3_adjusted"].abs() - 2 / np.sqrt(pairs["n"].clip(1)), "adjusted Q3"
+    elif "g2" in pairs:
+        size, order = pairs["g2"], "G²"
+    else:
+        size, order = pairs["lci"].where(pairs["lci_coverage"] >= LEAST_COVERAGE), "LCI"
+    return pairs.loc[size.dropna().nlargest(count).index], order
