@@ -53,7 +53,7 @@ class Histogram:
 
     def parameters(self) -> Floats:
         design = np.column_stack([_splines(len(self.nodes)), np.ones(len(self.nodes))])
-        return np.linalg.lstsq(design, self.log_masses)[0][:-1]
+        return np.asarray(np.linalg.lstsq(design, self.log_masses)[0][:-1])
 
     def with_parameters(self, parameters: Floats) -> "Histogram":
         return self.of(self.nodes, _splines(len(self.nodes)) @ parameters)
