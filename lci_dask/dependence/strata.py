@@ -12,7 +12,7 @@ from lci_dask.jit import count_ones, inline, kernel, lowest_one
 from lci_dask.responses.arrays import Bytes, Floats, Integers, Words, mask_of
 from lci_dask.responses.patterns import Patterns, deal, hash_slots, same_booklet
 
-_CROWDED = 96
+_CROWDED = 256
 _FIRST, _SECOND = 1, 2
 _SMALL_COUNTS = np.arange(4096.0)
 _N_LOG_N = _SMALL_COUNTS * np.log2(np.maximum(_SMALL_COUNTS, 1))
@@ -54,9 +54,10 @@ def sum_strata(
         sides,
         first,
         second,
-        np.empty((most, len(kept)), np.uint64),
+        np.empty(most, np.uint64),
+        np.empty(most * most // 2 + 1, np.int64),
         neighbours,
-        np.empty((most * most, 4), np.int64),
+        np.empty((2, most * most // 2 + 1, 4), np.uint32),
         information,
         covered,
     )
@@ -82,9 +83,10 @@ def _search(
     sides: Bytes,
     first: Integers,
     second: Integers,
-    bucket: Words,
+    leading: Words,
+    candidates: Integers,
     neighbours: Floats,
-    links: Integers,
+    links: np.ndarray,
     information: Floats,
     covered: Floats,
 ) -> int:
@@ -96,84 +98,84 @@ def _search(
     crowded = stop = 0
     for slot in range(len(ends)):
         start, stop = stop, ends[slot]
-        if stop - start > len(bucket):
+        if stop - start > len(leading):
             for place in range(start, stop):
                 order[crowded] = order[place]
                 crowded += 1
-        if not 1 < stop - start <= len(bucket):
+        if not 1 < stop - start <= len(leading):
             continue
-        n_links = _link(answered, correct, group, order, start, stop, sides, bucket, links)
-        for link in range(n_links):
-            p, q, i, j = links[link, 0], links[link, 1], links[link, 2], links[link, 3]
-            if j < 0:
-                neighbours[p, i] = count[order[start + q]]
-        for link in range(n_links):
-            p, q, i, j = links[link, 0], links[link, 1], links[link, 2], links[link, 3]
-            own = count[order[start + p]]
-            if j >= 0:
-                opposite = count[order[start + q]]
-                across_i, across_j = neighbours[p, i], neighbours[p, j]
-                # A full table is met on both of its diagonals.
-                share = 0.5 if across_i > 0 and across_j > 0 else 1.0
-                information[i, j] += share * _table_information(own, across_i, across_j, opposite)
-                if across_i + across_j == 0:
-                    covered[i, j] += int(own == 1) + int(opposite == 1)
-            elif own == 1:
-                partners = second if sides[i] & _FIRST else first
-                row = order[start + p]
-                for k in partners:
+        # Links are (p, q, i, j): patterns p and q differ in items i and j, or in i = j alone.
+        n_singles = n_doubles = 0
+        for candidate in range(_near(correct, order, start, stop, leading, candidates)):
+            p, q = candidates[candidate] >> 32, candidates[candidate] & 0xFFFFFFFF
+            one, other = order[start + p], order[start + q]
+            distance, i, j = _differences(correct, one, other)
+            mates = same_booklet(answered, group, one, other)
+            for kind, place in ((0, n_singles), (1, n_doubles)):
+                links[kind, place, 0], links[kind, place, 1] = p, q
+                links[kind, place, 2], links[kind, place, 3] = i, j
+            mates &= (sides[i] > 0) & (sides[j] > 0)
+            n_singles += mates & (distance == 1)
+            n_doubles += mates & (distance == 2) & (sides[i] | sides[j] == _FIRST | _SECOND)
+
+        for link in range(n_singles):
+            p, q, i = links[0, link, 0], links[0, link, 1], links[0, link, 2]
+            neighbours[p, i], neighbours[q, i] = count[order[start + q]], count[order[start + p]]
+        for link in range(n_doubles):
+            p, q, i, j = links[1, link, 0], links[1, link, 1], links[1, link, 2], links[1, link, 3]
+            own, opposite = count[order[start + p]], count[order[start + q]]
+            across_i, across_j = neighbours[p, i], neighbours[p, j]
+            # A full table is met on both of its diagonals.
+            share = 0.5 if min(across_i, across_j) > 0 else 1.0
+            information[i, j] += share * _table_information(own, across_i, across_j, opposite)
+            covered[i, j] += (across_i + across_j == 0) * (int(own == 1) + int(opposite == 1))
+        for end in range(2 * n_singles):
+            p, i = links[0, end >> 1, end & 1], links[0, end >> 1, 2]
+            row = order[start + p]
+            if count[row] == 1:
+                for k in second if sides[i] & _FIRST else first:
                     seen = answered[row, k >> 6] >> np.uint64(k & 63) & np.uint64(1)
-                    # With neighbours across both items, the earlier item counts the examinee.
-                    if seen and (k > i or neighbours[p, k] == 0):
-                        covered[i, k] += 1
-        for link in range(n_links):
-            neighbours[links[link, 0], links[link, 2]] = 0
+                    # An examinee with neighbours across both items is met twice.
+                    covered[i, k] += np.int64(seen) * (1 - 0.5 * (neighbours[p, k] > 0))
+        for end in range(2 * n_singles):
+            neighbours[links[0, end >> 1, end & 1], links[0, end >> 1, 2]] = 0
     return crowded
 
 
 @inline
-def _link(
-    answered: Words,
-    correct: Words,
-    group: Integers,
-    order: Integers,
-    start: int,
-    stop: int,
-    sides: Bytes,
-    bucket: Words,
-    links: Integers,
+def _near(
+    correct: Words, order: Integers, start: int, stop: int, leading: Words, candidates: Integers
 ) -> int:
-    """List (p, q, i, j): patterns p and q differ in a wanted pair; or, both ways, in i alone."""
+    """List the bucket's pairs that differ in at most two of the first 64 items, as p << 32 | q."""
     for p in range(stop - start):
-        for word in range(bucket.shape[1]):
-            bucket[p, word] = correct[order[start + p], word]
-    n_links = 0
+        leading[p] = correct[order[start + p], 0]
+    found = np.uint64(0)
     for p in range(1, stop - start):
-        leading = bucket[p, 0]
+        own = leading[p]
         for q in range(p):
-            if count_ones(leading ^ bucket[np.uint64(q), 0]) > 2:
-                continue
-            distance, i, j = 0, -1, -1
-            for word in range(bucket.shape[1]):
-                differ = bucket[p, word] ^ bucket[q, word]
-                while differ and distance < 3:
-                    distance, i, j = distance + 1, 64 * word + lowest_one(differ), i
-                    differ &= differ - np.uint64(1)
-            if not (0 < distance < 3 and sides[i]):
-                continue
-            if distance == 2 and not (sides[j] and sides[i] | sides[j] == _FIRST | _SECOND):
-                continue
-            if same_booklet(answered, group, order[start + p], order[start + q]):
-                for turn in range(3 - distance):
-                    links[n_links, 0], links[n_links, 1] = (p, q) if turn == 0 else (q, p)
-                    links[n_links, 2], links[n_links, 3] = i, j
-                    n_links += 1
-    return n_links
+            # Always written, seldom kept: a branch here would be mispredicted.
+            candidates[found] = p << 32 | q
+            found += np.uint64(count_ones(own ^ leading[q]) <= 2)
+    return int(np.int64(found))
+
+
+@inline
+def _differences(correct: Words, one: int, other: int) -> tuple[int, int, int]:
+    """In how many items two patterns differ, and the first and the last of them."""
+    distance, first, last = 0, -1, -1
+    for word in range(correct.shape[1]):
+        differ = correct[one, word] ^ correct[other, word]
+        if differ:
+            rest = differ & (differ - np.uint64(1))
+            first = first if distance else 64 * word + lowest_one(differ)
+            last = 64 * word + lowest_one(rest if rest else differ)
+            distance += count_ones(differ)
+    return distance, first, last
 
 
 @inline
 def _n_log_n(n: float) -> float:
-    value: float = _N_LOG_N[np.uint64(n)] if n < len(_N_LOG_N) else n * np.log2(n)
+    value: float = _N_LOG_N[np.uint32(np.int64(n))] if n < len(_N_LOG_N) else n * np.log2(n)
     return value
 
 

@@ -37,8 +37,9 @@ def expect(chunk: Chunk, curves: Curves) -> Expectation:
     answered, by_group = np.zeros_like(curves.right), np.zeros_like(curves.log_prior)
     scores = np.zeros(curves.odds_slope.shape[:2])
     if len(rest):
-        log_likelihood, answered, right, by_group = OutcomeTables.of(curves).expected_counts(rest)
-        scores = np.vecdot(curves.odds_slope, right[:, None])
+        counts = OutcomeTables.of(curves).expected_counts(rest)
+        log_likelihood, answered, by_group = counts.log_likelihood, counts.answered, counts.by_group
+        scores = np.vecdot(curves.odds_slope, counts.right[:, None])
     for booklet in booklets:
         ladder = Ladder.of(booklet, curves)
         on_rungs, by_item = ladder.spread(ladder.posteriors @ curves.nodes)

@@ -11,13 +11,12 @@ from typing import Self
 import numpy as np
 
 from lci_dask.irt.model import Model
+from lci_dask.irt.products import SLAB
 from lci_dask.responses.arrays import Floats
 from lci_dask.responses.census import Census
 
 _HALF_WIDTH = 6.0
 _LEAST_NODES, _MOST_NODES = 64, 1024
-# Kernels run fastest on a multiple of this many nodes.
-_NODE_STEP = 16
 _MOST_SPACING = 1.2  # in standard deviations of the narrowest posterior
 _MOST_ORDERS = 16
 
@@ -65,7 +64,7 @@ def grid_for(model: Model, exposure: Exposure, margin: float = 1.1) -> Floats:
     """Nodes that suffice for the model, and still will if it changes a little."""
     low, high, spacing = _needs(model, exposure, _HALF_WIDTH)
     low, high = math.floor(4 * low + 1e-6) / 4, math.ceil(4 * high - 1e-6) / 4
-    n_nodes = _NODE_STEP * math.ceil((margin * (high - low) / spacing + 1) / _NODE_STEP)
+    n_nodes = SLAB * math.ceil((margin * (high - low) / spacing + 1) / SLAB)
     return np.linspace(low, high, min(max(n_nodes, _LEAST_NODES), _MOST_NODES))
 
 

@@ -6,16 +6,19 @@ between eight rungs, to about 1e-11.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from lci_dask.irt.curves import Curves
 from lci_dask.jit import exp, inline, kernel, lowest_one
+from lci_dask.lanes import LANES, load, splat, store, total
 from lci_dask.responses.arrays import Bytes, Floats, Integers, Words, items_of
 from lci_dask.responses.patterns import Patterns
 
-_STENCIL = 8
+_STENCIL = LANES
+# Row k holds the coefficients of t ** k in the Lagrange weights of the rungs at -3 to 4.
+_LAGRANGE = np.linalg.inv(np.vander(np.arange(-3.0, 5.0), increasing=True))
 # The rungs' spacing times the grid's width: posteriors change with score times ability.
 _RUNG = 1.5
 _BYTE_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float64)
@@ -25,7 +28,7 @@ _BYTE_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float64)
 class Ladder:
     booklet: Patterns
     items: Integers  # those of the booklet
-    places: Floats  # (bytes, 256) what each byte of a pattern adds to its place on the ladder
+    places: Floats  # (patterns,) where each stands on the ladder, in rungs
     posteriors: Floats  # (rungs, nodes)
     log_marginals: Floats  # (rungs,) without the intercepts of the right answers
 
@@ -38,8 +41,8 @@ class Ladder:
         # One spare rung at each end absorbs rounding.
         lowest = np.floor(steps[steps < 0].sum()) - 1
         n_rungs = int(steps[steps > 0].sum() - lowest) + _STENCIL + 1
-        places = steps.reshape(-1, 8) @ _BYTE_BITS.T
-        places[0] -= lowest
+        places = np.empty(len(booklet))
+        _place(booklet.correct.view(np.uint8), steps.reshape(-1, 8) @ _BYTE_BITS.T, -lowest, places)
         scores = spacing * (np.arange(n_rungs) + lowest - (_STENCIL // 2 - 1))
         base = curves.log_prior[booklet.group[0]] + curves.log_wrong[items].sum(axis=0)
         posteriors, log_marginals = np.empty((n_rungs, len(base))), np.empty(n_rungs)
@@ -49,25 +52,24 @@ class Ladder:
     def spread(self, on_rungs: Floats) -> tuple[Floats, Floats]:
         """The weight on each rung; and for each item, over its right answers, the weighted sums
         of the function `on_rungs` and of 1, (items, 2)."""
-        weights, by_byte = np.zeros(len(on_rungs)), np.zeros((len(self.places), 256, 2))
-        _spread(self._bytes(), self.booklet.weight, self.places, on_rungs, weights, by_byte)
+        booklet = self.booklet
+        weights, values = np.zeros(len(on_rungs)), np.empty(len(booklet))
+        _spread(self.places, booklet.weight, on_rungs, weights, values)
+        by_byte = np.zeros((self.items[-1] // 8 + 1, 256, 2))
+        _sum_by_byte(booklet.correct.view(np.uint8), values, booklet.weight, by_byte)
         return weights, (_BYTE_BITS.T @ by_byte).reshape(-1, 2)[self.items]
 
     def spread_by_item(self) -> Floats:
         """(items, rungs): the weight on each rung of those who had the item right."""
         weights = np.zeros((self.items[-1] + 1, len(self.posteriors)))
-        booklet = self.booklet
-        _spread_by_item(self._bytes(), booklet.correct, booklet.weight, self.places, weights)
+        _spread_by_item(self.booklet.correct, self.booklet.weight, self.places, weights)
         return weights[self.items]
 
     def interpolate(self, on_rungs: Floats) -> Floats:
         """A function of the score, for each pattern."""
         values = np.empty(len(self.booklet))
-        _interpolate(self._bytes(), self.places, on_rungs, values)
+        _spread(self.places, self.booklet.weight, on_rungs, np.zeros(len(on_rungs)), values)
         return values
-
-    def _bytes(self) -> Bytes:
-        return self.booklet.correct.view(np.uint8)
 
 
 @kernel
@@ -75,87 +77,72 @@ def _tilt(
     base: Floats, nodes: Floats, scores: Floats, posteriors: Floats, log_marginals: Floats
 ) -> None:
     for rung in range(len(scores)):
-        score, top, total = scores[rung], -np.inf, 0.0
+        score, top, mass = scores[rung], -np.inf, 0.0
         # Any value near the top serves to scale the terms.
         for node in range(0, len(nodes), 2):
             top = max(top, base[node] + score * nodes[node])
         for node in range(len(nodes)):
             term = exp(base[node] + score * nodes[node] - top)
             posteriors[rung, node] = term
-            total += term
-        scale = 1 / total
+            mass += term
+        scale = 1 / mass
         for node in range(len(nodes)):
             posteriors[rung, node] *= scale
-        log_marginals[rung] = top + np.log(total)
+        log_marginals[rung] = top + np.log(mass)
+
+
+@kernel
+def _place(correct: Bytes, by_byte: Floats, origin: float, places: Floats) -> None:
+    for row in range(len(places)):
+        places[row] = origin
+    for byte in range(len(by_byte)):
+        for row in range(len(places)):
+            places[row] += by_byte[byte, correct[row, byte]]
 
 
 @inline
-def _stencil(correct: Bytes, row: int, places: Floats) -> tuple[np.uint64, tuple[float, ...]]:
-    """A pattern's first rung, and the Lagrange weights of eight rungs from there."""
-    place = 0.0
-    for byte in range(len(places)):
-        place += places[byte, correct[row, byte]]
+def _stencil(place: float) -> tuple[int, Any]:
+    """A pattern's first rung, and the weights of eight rungs from there."""
     rung = int(place)
-    t = place - rung
-    # Rungs at equal distances from the middle pair up in products.
-    inner = t * (t - 1)
-    near, far, outer = inner - 2, inner - 6, inner - 12
-    centre, edge = inner * near, far * outer
-    a, b = centre * far * (1 / 5040), centre * outer * (1 / 720)
-    c, d = inner * edge * (1 / 240), near * edge * (1 / 144)
-    return np.uint64(rung), (
-        a * (4 - t),
-        b * (t - 3),
-        c * (2 - t),
-        d * (t - 1),
-        -d * t,
-        c * (t + 1),
-        -b * (t + 2),
-        a * (t + 3),
-    )
+    t = splat(place - rung)
+    square = t * t
+    low = _pair(0, t) + square * _pair(2, t)
+    return rung, low + square * square * (_pair(4, t) + square * _pair(6, t))
+
+
+@inline
+def _pair(power: int, t: Any) -> Any:
+    return load(_LAGRANGE, power * _STENCIL) + t * load(_LAGRANGE, (power + 1) * _STENCIL)
 
 
 @kernel
 def _spread(
-    correct: Bytes,
-    weight: Floats,
-    places: Floats,
-    on_rungs: Floats,
-    weights: Floats,
-    by_byte: Floats,
+    places: Floats, weight: Floats, on_rungs: Floats, weights: Floats, values: Floats
 ) -> None:
-    for row in range(len(weight)):
-        rung, shares = _stencil(correct, row, places)
-        value, own = 0.0, weight[row]
-        for step in range(_STENCIL):
-            value += shares[step] * on_rungs[rung + np.uint64(step)]
-            weights[rung + np.uint64(step)] += own * shares[step]
-        for byte in range(len(places)):
-            by_byte[byte, correct[row, byte], 0] += own * value
-            by_byte[byte, correct[row, byte], 1] += own
+    for row in range(len(places)):
+        rung, shares = _stencil(places[row])
+        values[row] = total(shares * load(on_rungs, rung))
+        store(weights, rung, load(weights, rung) + shares * splat(weight[row]))
 
 
 @kernel
-def _spread_by_item(
-    correct: Bytes, words: Words, weight: Floats, places: Floats, weights: Floats
-) -> None:
+def _sum_by_byte(correct: Bytes, values: Floats, weight: Floats, by_byte: Floats) -> None:
     for row in range(len(weight)):
-        rung, shares = _stencil(correct, row, places)
-        own = weight[row]
+        own, value = weight[row], weight[row] * values[row]
+        for byte in range(len(by_byte)):
+            code = correct[row, byte]
+            by_byte[byte, code, 0] += value
+            by_byte[byte, code, 1] += own
+
+
+@kernel
+def _spread_by_item(words: Words, weight: Floats, places: Floats, weights: Floats) -> None:
+    for row in range(len(weight)):
+        rung, shares = _stencil(places[row])
+        shares = shares * splat(weight[row])
         for word in range(words.shape[1]):
             left = words[row, word]
             while left:
-                item = np.uint64(64 * word + lowest_one(left))
+                place = (64 * word + lowest_one(left)) * weights.shape[1] + rung
+                store(weights, place, load(weights, place) + shares)
                 left &= left - np.uint64(1)
-                for step in range(_STENCIL):
-                    weights[item, rung + np.uint64(step)] += own * shares[step]
-
-
-@kernel
-def _interpolate(correct: Bytes, places: Floats, on_rungs: Floats, values: Floats) -> None:
-    for row in range(len(values)):
-        rung, shares = _stencil(correct, row, places)
-        value = 0.0
-        for step in range(_STENCIL):
-            value += shares[step] * on_rungs[rung + np.uint64(step)]
-        values[row] = value

@@ -1,0 +1,158 @@
+"""Posteriors as products of table rows.
+
+A table row is a function of ability, such as a prior or the likelihood of a few answers. Each
+pattern names the rows that multiply to its posterior. Nodes are handled sixteen at a time, so
+that the slab of the table in use stays in the fastest cache.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lci_dask.jit import kernel
+from lci_dask.lanes import LANES, aligned_zeros, load, splat, store, total
+from lci_dask.responses.arrays import Floats, Integers
+
+SLAB = 2 * LANES
+_STRIP = 256
+# A slab with less of a posterior than this is lost in rounding anyway.
+_NEGLIGIBLE = 1e-17
+
+
+@dataclass(frozen=True)
+class Factors:
+    slabs: Floats  # (nodes / SLAB, rows, SLAB), each row scaled to a peak of 1
+    log_scales: Floats  # (rows,)
+
+    @classmethod
+    def of(cls, rows: Floats) -> Self:
+        """From (rows, nodes) values."""
+        slabs, log_scales = (
+            aligned_zeros(rows.shape[1] // SLAB, len(rows), SLAB),
+            np.empty(len(rows)),
+        )
+        _scale(rows, slabs, log_scales)
+        return cls(slabs, log_scales)
+
+    def posteriors(self, choices: Integers) -> Floats:
+        """(patterns, nodes) by Hanson's eq. 6; `choices` is (patterns, factors) int32."""
+        posteriors, sums = (
+            aligned_zeros(len(choices), len(self.slabs) * SLAB),
+            np.empty((2, len(choices))),
+        )
+        for start in range(0, len(choices), _STRIP):
+            strip = slice(start, start + _STRIP)
+            _multiply(
+                choices[strip],
+                self.slabs,
+                self.log_scales,
+                posteriors[strip],
+                sums[0, strip],
+                sums[1, strip],
+            )
+        posteriors /= sums[0, :, None]
+        return posteriors
+
+    def new_counts(self) -> Floats:
+        return aligned_zeros(*self.slabs.shape)
+
+    def count(self, choices: Integers, weight: Floats, counts: Floats) -> float:
+        """Add each weighted posterior to its rows of `counts`; return the log-likelihood."""
+        joint, sums = aligned_zeros(_STRIP, len(self.slabs) * SLAB), np.empty((2, _STRIP))
+        return _count(choices, weight, self.slabs, self.log_scales, joint, sums[0], sums[1], counts)
+
+    @staticmethod
+    def as_rows(counts: Floats) -> Floats:
+        return counts.transpose(1, 0, 2).reshape(counts.shape[1], -1)
+
+
+@kernel
+def _scale(rows: Floats, slabs: Floats, log_scales: Floats) -> None:
+    for row in range(len(rows)):
+        peak = 1e-300
+        for node in range(rows.shape[1]):
+            peak = max(peak, rows[row, node])
+        log_scales[row] = np.log(peak)
+        for slab in range(len(slabs)):
+            for half in range(0, SLAB, LANES):
+                value = load(rows, row * rows.shape[1] + slab * SLAB + half) * splat(1 / peak)
+                store(slabs, (slab * len(rows) + row) * SLAB + half, value)
+
+
+@kernel
+def _multiply(
+    choices: Integers,
+    slabs: Floats,
+    log_scales: Floats,
+    joint: Floats,
+    sums: Floats,
+    log_factors: Floats,
+) -> None:
+    """Each pattern's product at the nodes, its sum, and the log of the scale that it lacks."""
+    n_rows, n_nodes = slabs.shape[1], joint.shape[1]
+    for slab in range(len(slabs)):
+        for pattern in range(len(choices)):
+            low = high = splat(1.0)
+            for factor in range(choices.shape[1]):
+                place = (slab * n_rows + choices[pattern, factor]) * SLAB
+                low, high = low * load(slabs, place), high * load(slabs, place + LANES)
+            store(joint, pattern * n_nodes + slab * SLAB, low)
+            store(joint, pattern * n_nodes + slab * SLAB + LANES, high)
+    for pattern in range(len(choices)):
+        partial, log_factor = splat(0.0), 0.0
+        for node in range(0, n_nodes, LANES):
+            partial = partial + load(joint, pattern * n_nodes + node)
+        for factor in range(choices.shape[1]):
+            log_factor += log_scales[np.uint32(choices[pattern, factor])]
+        mass = total(partial)
+        if mass < 1e-250:
+            # A very long or very odd pattern underflows, and is done again in logarithms.
+            peak, mass = -np.inf, 0.0
+            for node in range(n_nodes):
+                value = 0.0
+                for factor in range(choices.shape[1]):
+                    entry = slabs[node // SLAB, choices[pattern, factor], node % SLAB]
+                    value += np.log(max(entry, 1e-300))
+                joint[pattern, node], peak = value, max(peak, value)
+            for node in range(n_nodes):
+                joint[pattern, node] = np.exp(joint[pattern, node] - peak)
+                mass += joint[pattern, node]
+            log_factor += peak
+        sums[pattern], log_factors[pattern] = mass, log_factor
+
+
+@kernel
+def _count(
+    choices: Integers,
+    weight: Floats,
+    slabs: Floats,
+    log_scales: Floats,
+    joint: Floats,
+    sums: Floats,
+    log_factors: Floats,
+    counts: Floats,
+) -> float:
+    n_rows, n_nodes = slabs.shape[1], joint.shape[1]
+    log_likelihood = 0.0
+    for start in range(0, len(choices), _STRIP):
+        strip = choices[start : start + _STRIP]
+        _multiply(strip, slabs, log_scales, joint, sums, log_factors)
+        for pattern in range(len(strip)):
+            log_likelihood += weight[start + pattern] * (
+                log_factors[pattern] + np.log(sums[pattern])
+            )
+            sums[pattern] = 1 / sums[pattern]
+        for slab in range(len(slabs)):
+            for pattern in range(len(strip)):
+                low = load(joint, pattern * n_nodes + slab * SLAB)
+                high = load(joint, pattern * n_nodes + slab * SLAB + LANES)
+                if total(low + high) * sums[pattern] < _NEGLIGIBLE:
+                    continue
+                scale = splat(sums[pattern] * weight[start + pattern])
+                low, high = low * scale, high * scale
+                for factor in range(strip.shape[1]):
+                    place = (slab * n_rows + strip[pattern, factor]) * SLAB
+                    store(counts, place, load(counts, place) + low)
+                    store(counts, place + LANES, load(counts, place + LANES) + high)
+    return log_likelihood
