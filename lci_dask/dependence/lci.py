@@ -21,8 +21,9 @@ from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix, Sums
 from lci_dask.responses.patterns import Patterns, hash_slots
 
-# Below this coverage LCI cannot tell dependent pairs from independent ones (docs/methods.md).
-LEAST_COVERAGE = 0.2
+# Under these cuts the test misses over a tenth of very strong dependence (docs/methods.md).
+LEAST_COVERAGE = 0.15
+_COVERAGE_PER_ROOT_BIT = 1.6
 EXCHANGES = 3
 
 
@@ -34,8 +35,12 @@ class Lci:
     coverage: Floats  # the share of examinees who are not alone in their stratum
 
     def blind(self, epsilon: float = 0.0) -> Flags:
-        """Where the test says nothing. LCI never exceeds its coverage, so cannot reach more."""
-        return ~(self.coverage >= max(LEAST_COVERAGE, epsilon))
+        """Where the test says nothing: coverage is very low, or explains a miss of `epsilon`."""
+        needed = min(_COVERAGE_PER_ROOT_BIT * epsilon**0.5, 0.95)
+        return ~(
+            self.coverage
+            >= np.where(self.value >= epsilon, LEAST_COVERAGE, max(LEAST_COVERAGE, needed))
+        )
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,10 @@ import pyarrow.parquet as pq
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
+def table_files(*names: str) -> list[str]:
+    return [f"{name}.{ending}" for name in names for ending in ("parquet", "csv")]
+
+
 def to_parquet(table: pd.DataFrame | pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(_as_arrow(table), sink, write_page_checksum=True)

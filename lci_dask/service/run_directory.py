@@ -35,6 +35,7 @@ class RunDirectory:
         self._before = read_manifest(place)
         self._record: dict[str, Any] = {}
         self._check_free()
+        self._refuse_foreign(() if job.no_report else (REPORT,))
 
     def _check_free(self) -> None:
         place, before = self.place, self._before

@@ -11,6 +11,7 @@ from lci_dask.io.columns import Columns, choose_columns
 from lci_dask.io.inputs import open_input
 from lci_dask.io.scoring import Scorer
 from lci_dask.io.source import Source
+from lci_dask.io.tables import table_files
 from lci_dask.irt.screening import LEAST_ITEMS
 from lci_dask.irt.uncertainty import covariance
 from lci_dask.settings.exam import AnalyzeJob
@@ -43,7 +44,7 @@ def _analyse(job: AnalyzeJob, source: Source, columns: Columns, context: Context
     progress.stage("Counting pairs")
     exam = Exam.of(matrix)
     _require_usable_items(exam, source, names)
-    context.store.open()
+    context.store.open(*table_files("pairs", "items"))
 
     findings = examine(exam, job.stats, progress, always_fit=True, max_passes=job.max_passes)
     fit = findings.fit

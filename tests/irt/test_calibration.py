@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import exam, hessian, in_memory, log_marginals, responses
+from scipy.optimize import minimize
+
+import lci_dask
+from lci_dask.dependence.core import Exam, examine
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_equals_direct_maximisation(missing):
+    x, slopes, intercepts = exam(700, 5, seed=6, missing=missing)
+    patterns, counts = np.unique(np.nan_to_num(x, nan=2), axis=0, return_counts=True)
+
+    def deviance(terms):
+        return -counts @ log_marginals(patterns, terms[:5], terms[5:])
+
+    best = minimize(deviance, np.r_[slopes, intercepts], jac="3-point", tol=1e-6)
+    result = lci_dask.analyze(x, stats="q3")
+    items = result.items
+    np.testing.assert_allclose(np.r_[items.slope, items.intercept], best.x, atol=1e-4)
+    assert result.summary["log_likelihood"] == pytest.approx(-best.fun, abs=1e-4)
+    errors = np.sqrt(np.linalg.inv(hessian(deviance, best.x)).diagonal())
+    np.testing.assert_allclose(np.r_[items.slope_se, items.intercept_se], errors, rtol=2e-3)
+
+    def on_papers_scale(terms):
+        return deviance(np.r_[1.7 * terms[:5], -1.7 * terms[:5] * terms[5:]])
+
+    errors = np.sqrt(np.linalg.inv(hessian(on_papers_scale, np.r_[items.a, items.b])).diagonal())
+    np.testing.assert_allclose(np.r_[items.a_se, items.b_se], errors, rtol=2e-3)
+
+
+def test_a_long_test_gets_a_finer_grid():
+    x = responses(1500, 300, seed=7)
+    result = lci_dask.analyze(x, stats="q3", scaling=1)
+    exact = log_marginals(x, result.items.a.to_numpy(), result.items.intercept.to_numpy()).sum()
+    assert result.summary["nodes"] > 100
+    assert result.summary["log_likelihood"] == pytest.approx(exact, abs=1e-3)
+
+
+@given(st.integers(0, 10_000), st.integers(3, 12), st.sampled_from([30, 200, 2000]))
+def test_the_likelihood_never_falls_and_the_fit_ends(seed, n_items, n_rows):
+    x = responses(n_rows, n_items + 2, seed, missing=0.1)
+    x[: n_rows * 9 // 10, 1] = x[: n_rows * 9 // 10, 0]
+    fit = examine(Exam.of(in_memory(x)), ["g2"]).fit
+    trace = np.array(fit.ascent.trace)
+    assert (np.diff(trace) >= 1e-11 * trace[1:]).all()
+    assert fit.converged
+    assert np.abs(fit.model.slopes).max() <= 17
