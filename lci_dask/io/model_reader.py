@@ -1,5 +1,7 @@
 """From a case's letter, a model file or the same keys in a mapping, to a recipe."""
 
+import hashlib
+import json
 import posixpath
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -48,6 +50,11 @@ def model_keys(source: Source, label: str = "the model") -> tuple[dict[str, Any]
 
 def files_of(*sources: Source) -> tuple[Place, ...]:
     return tuple(Place.of(s) for s in sources if isinstance(s, str) and s not in paper.CASES)
+
+
+def fingerprint_of(*models: Mapping[str, Any]) -> str:
+    """Of their keys, so that a new comment or a copied file does not spoil a run."""
+    return hashlib.sha256(json.dumps(models, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def recipe_of(keys: Mapping[str, Any], label: str) -> Recipe:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from lci_dask.io.inputs import read_manifest
 from lci_dask.io.storage import Place
 from lci_dask.progress import Progress
 from lci_dask.service.cluster import runner_for
@@ -12,6 +13,8 @@ from lci_dask.service.run_directory import RunDirectory
 from lci_dask.settings.base import Job
 from lci_dask.settings.kinds import module_name
 from lci_dask.workflows.contract import Context, Outcome, Plan
+
+_FIGURES = "figures/figure-*.svg"
 
 
 class _Nowhere:
@@ -53,15 +56,25 @@ def execute(job: Job, data: Any = None, progress: Progress | None = None) -> Out
         with runner_for(job) as runner:
             outcome = plan.run(Context(runner, run, stopwatch))
         stopwatch.stage("Writing")
-        run.finish(outcome, None if job.no_report else _report(job, outcome), stopwatch.seconds)
+        run.finish(outcome, _report(job, outcome, run), stopwatch.seconds)
     except BaseException as error:
         run.fail(error)
         raise
     return outcome
 
 
-def _report(job: Job, outcome: Outcome) -> bytes:
+def _report(job: Job, outcome: Outcome, run: RunDirectory) -> bytes | None:
+    """The page, if one is wanted. Its figures are also written as files of their own."""
+    # An earlier try's figures would show other tables.
+    if _FIGURES in (read_manifest(run.place) or {}).get("files", ()):
+        for stale in run.place.matching(_FIGURES):
+            stale.remove()
+    if job.no_report:
+        return None
     # Runs without a report do not load its libraries.
     from lci_dask.report.page import render
 
-    return render(job, outcome)
+    page, figures = render(job, outcome)
+    for name, svg in figures.items():
+        (run.open(_FIGURES) / _FIGURES.replace("*", name)).write(svg)
+    return page

@@ -1,0 +1,58 @@
+"""One replicate: draw an exam, and put it through the same core as a real one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lci_dask.dependence.core import Exam, examine
+from lci_dask.responses.chunk import Chunk
+from lci_dask.responses.matrix import MemoryMatrix
+from lci_dask.simulation.detectors import DETECTORS
+from lci_dask.simulation.generator import draw_rows
+from lci_dask.simulation.recipe import Recipe
+from lci_dask.simulation.streams import Streams
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    recipe: Recipe
+    examinees: int
+    replicates: int
+    paper_case: str | None = None
+
+    @property
+    def n_items(self) -> int:
+        return len(self.recipe.names.items)
+
+    @property
+    def n_pairs(self) -> int:
+        return self.n_items * (self.n_items - 1) // 2
+
+
+def replicate(case: Case, seed: int, index: int, stats: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """(pairs,) columns in test order: the truth, the statistics, and how the fit ended."""
+    streams = Streams(seed, case.recipe.name, index)
+    scenario = case.recipe.realise(streams)
+    rows = draw_rows(scenario, streams, case.examinees)
+    exam = Exam.of(MemoryMatrix(Chunk.of(rows, case.n_items)))
+    findings = examine(exam, stats)
+
+    pairs, fit = np.triu_indices(case.n_items, 1), findings.fit
+    bounded = np.zeros(case.n_items, np.bool_)
+    if fit is not None:
+        bounded = fit.bounded[exam.screening.places] & exam.screening.usable
+    return {
+        "dependent": scenario.dependent()[pairs],
+        "n": exam.census.n[pairs].astype(np.int64),
+        **{
+            column: pick(findings)[pairs]
+            for test in stats
+            for column, pick in DETECTORS[test].columns.items()
+        },
+        "slope_at_bound": bounded[pairs[0]] | bounded[pairs[1]],
+        "converged": np.full(case.n_pairs, fit is None or fit.converged),
+    }
