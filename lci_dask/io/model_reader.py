@@ -58,9 +58,8 @@ def fingerprint_of(*models: Mapping[str, Any]) -> str:
 
 
 def recipe_of(keys: Mapping[str, Any], label: str) -> Recipe:
-    if (
-        found := keys.get("format_version", spec.MODEL_FORMAT_VERSION)
-    ) != spec.MODEL_FORMAT_VERSION:
+    found = keys.get("format_version")
+    if isinstance(found, int) and found > spec.MODEL_FORMAT_VERSION:
         raise InputError(
             f"{label} has format_version {found!r}, and this release reads "
             f"{spec.MODEL_FORMAT_VERSION}. Upgrade lci-dask."

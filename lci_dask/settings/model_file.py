@@ -1,6 +1,7 @@
 """What a model file may say. Checks that span its tables are in `io.model_reader`."""
 
 import math
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -58,16 +59,17 @@ def _chance(value: Value) -> Value:
     return value
 
 
-def _printable(name: str) -> str:
-    if not name.strip() or not name.replace("\u3000", " ").isprintable():
-        raise ValueError("a name is not blank, and has no control characters")
+def _fit_for_figures(name: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", name):
+        raise ValueError("a model's name has no control characters")
     return name
 
 
 Number = Annotated[float, PlainValidator(_number)]
 Numbers = Annotated[tuple[Number, ...], BeforeValidator(one_or_many)]
 Parameter = Annotated[Value, PlainValidator(_value)]
-Name = Annotated[str, AfterValidator(_printable)]
+# Any text, since a real exam's column names must fit.
+Name = Annotated[str, Field(min_length=1)]
 NameList = Annotated[tuple[Name, ...], BeforeValidator(one_or_many)]
 Selection = Annotated[NameList, Field(min_length=1)]
 Share = Annotated[float, Field(gt=0, le=1e12)]
@@ -163,7 +165,7 @@ class Weights(Table):
 
 class ModelFile(Table):
     format_version: Literal[1] = 1
-    name: Name | None = None
+    name: Annotated[Name, AfterValidator(_fit_for_figures)] | None = None
     scaling: Scaling | None = None
     abilities: Annotated[Selection, Field(max_length=100)] = ("theta",)
     ability: Ability | None = None

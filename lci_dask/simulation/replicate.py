@@ -1,7 +1,7 @@
 """One replicate: draw an exam, and put it through the same core as a real one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,8 @@ def replicate(case: Case, seed: int, index: int, stats: Sequence[str]) -> dict[s
     """(pairs,) columns in test order: the truth, the statistics, and how the fit ended."""
     streams = Streams(seed, case.recipe.name, index)
     scenario = case.recipe.realise(streams)
-    rows = draw_rows(scenario, streams, case.examinees)
+    # The core fits one population, so a scenario's groups are analysed pooled.
+    rows = replace(draw_rows(scenario, streams, case.examinees), group=None)
     exam = Exam.of(MemoryMatrix(Chunk.of(rows, case.n_items)))
     findings = examine(exam, stats)
 

@@ -56,9 +56,9 @@ def test_a_drawn_scenario_comes_back_with_its_names_and_design(source):
 
 
 def test_parameters_given_in_full():
-    items = {"names": ["数1", 'say "b"'], "a": [1, 2], "b": [0.5, -1], "guessing": [0.1, 0.2]}
+    items = {"names": ["数1", 'say\n"b"'], "a": [1, 2], "b": [0.5, -1], "guessing": [0.1, 0.2]}
     scenario = through_toml(read_model({"scaling": 1, "items": [items]}).realise(Streams(1)))
-    assert scenario.names.items == ("数1", 'say "b"')
+    assert scenario.names.items == ("数1", 'say\n"b"')
     assert plain(scenario.model)[:3] == [[[1], [2]], [-0.5, 2], [0.1, 0.2]]
 
 
@@ -70,7 +70,7 @@ CHILD = THREE + "[[items]]\nslope = 1\nparents = ['X1', 'X2']\n"
     ("text", "message"),
     [
         (
-            "items = [{parents='X3', shifts=1}, {parents='X1', shifts=1}, {parents='X2', shifts=1}]",
+            "items = [{parents='X3',shifts=1}, {parents='X1',shifts=1}, {parents='X2',shifts=1}]",
             "cycle, X1 -> X2 -> X3 -> X1",
         ),
         ("items = [{parents='X1', shifts=1}]", "cycle, X1 -> X1"),
@@ -96,7 +96,7 @@ CHILD = THREE + "[[items]]\nslope = 1\nparents = ['X1', 'X2']\n"
         (THREE + "[ability]\ncovariance = [[-1]]", "positive definite"),
         ("abilities = ['m', 'r']\n" + THREE, "set ability"),
         ("items = [{name = 'weight'}]\n[weights]\nsd = 1", "Rename"),
-        ('items = [{name = "\\u001b[2J"}]', "control characters"),
+        ('name = "\\u001b[2J"\n' + THREE, "control characters"),
         ("items = [{count = 1_000_000_000}]", "limit is 5,000"),
         ("format_version = 2\n" + THREE, "Upgrade"),
         ("kind = 'study'", "job file"),

@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from distributed import Client
 
 from lci_dask import JobError
 from lci_dask.engine.fanout import GRAPH_TASKS_A_WORKER, TASKS_A_WORKER, fan_out
@@ -32,9 +33,9 @@ def test_each_unit_arrives_once_through_a_bounded_window(workers, threads):
     assert lead <= GRAPH_TASKS_A_WORKER * workers
 
 
-def test_a_cluster_gets_a_bounded_window_and_passes_errors_on(loopback_client):
-    with local_runner(1) as home:
-        runner = ClusterRunner(loopback_client, 2, home)
+def test_a_cluster_gets_a_bounded_window_and_passes_errors_on(cluster):
+    with local_runner(1) as home, Client(cluster) as client:
+        runner = ClusterRunner(client, 2, home)
         assert squares_and_lead(runner, 40) <= TASKS_A_WORKER * 2
         with pytest.raises(ZeroDivisionError):
             fan_out(runner, lambda unit: 1 / unit, range(9), lambda *_: None)

@@ -37,8 +37,9 @@ def test_chunks_and_workers_change_nothing(in_memory, tmp_path, chunk_rows, work
     assert len(list(tmp_path.glob("data/*"))) == (7 if chunk_rows else 1)
 
 
-def test_a_cluster_changes_nothing(in_memory, tmp_path, loopback_client):
-    assert_same(survey(out=tmp_path, chunk_rows=7000), in_memory)
+def test_a_cluster_changes_nothing(in_memory, tmp_path, cluster):
+    drawn = survey(out=tmp_path, chunk_rows=7000, scheduler=cluster.scheduler_address)
+    assert_same(drawn, in_memory)
 
 
 def test_a_broken_data_set_is_completed(in_memory, tmp_path):

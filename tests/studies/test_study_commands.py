@@ -8,14 +8,8 @@ import time
 import pandas as pd
 import psutil
 import pytest
-from typer.testing import CliRunner
 
 import lci_dask
-from lci_dask.cli.main import app
-
-
-def command(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
 
 
 def wait_until(condition):
@@ -56,7 +50,7 @@ def test_an_unguarded_script_that_is_killed_resumes_to_the_same_tables(tmp_path)
     pd.testing.assert_frame_equal(resumed.curves, undisturbed.curves, check_exact=True)
 
 
-def test_a_study_prints_tables_in_the_papers_shape(tmp_path):
+def test_a_study_prints_tables_in_the_papers_shape(command, tmp_path):
     (tmp_path / "mine.toml").write_text("[[items]]\ncount = 4")
     (job := tmp_path / "job.toml").write_text("kind = 'study'\ncases = ['b', 'mine.toml']")
     options = ("--set", "replicates=2", "--workers", 1, "--no-report")
@@ -71,7 +65,7 @@ def test_a_study_prints_tables_in_the_papers_shape(tmp_path):
     assert command("run", job, "--out", tmp_path / "run", *options).stdout == done.stdout
 
 
-def test_simulate_prints_the_true_arcs(tmp_path):
+def test_simulate_prints_the_true_arcs(command, tmp_path):
     done = command("simulate", "b", "--examinees", 50, "--seed", 2, "--out", tmp_path)
     assert (done.exit_code, done.stdout.split()[-3:-1]) == (0, ["X6", "X7"])
     assert pd.read_parquet(tmp_path / "data").shape == (50, 7)
@@ -85,7 +79,7 @@ def test_simulate_prints_the_true_arcs(tmp_path):
         ("kind = 'simulate'\nmodel = 'loop.toml'", "loop.toml: the parents form a cycle"),
     ],
 )
-def test_bad_files_end_with_status_2_and_no_run(tmp_path, job, message):
+def test_bad_files_end_with_status_2_and_no_run(command, tmp_path, job, message):
     (tmp_path / "loop.toml").write_text("items = [{parents = 'X1', shifts = 1}]")
     (tmp_path / "job.toml").write_text(job)
     done = command("run", tmp_path / "job.toml", "--out", tmp_path / "run")

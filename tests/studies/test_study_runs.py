@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, get_task_stream
 
 import lci_dask
 from lci_dask import InputError
@@ -72,9 +73,10 @@ def test_workers_and_batches_change_nothing(reference, compute):
     assert_same(small(**compute), reference)
 
 
-def test_a_cluster_changes_nothing(reference, loopback_client):
-    assert_same(small(), reference)
-    assert loopback_client.run(lambda dask_worker: dask_worker.state.executed_count).popitem()[1]
+def test_the_current_client_does_the_work_and_changes_nothing(reference, cluster):
+    with Client(cluster), get_task_stream() as stream:
+        assert_same(small(batch_size=2), reference)
+    assert len(stream.data) == 6
 
 
 def test_a_case_does_not_depend_on_its_neighbours(reference):
