@@ -7,11 +7,29 @@ from lci_dask.errors import InputError, JobError
 from lci_dask.version import __version__
 
 if TYPE_CHECKING:
-    from lci_dask.api.exam import Analysis, analyze
+    from lci_dask.api.exam import Analysis, Latent, analyze, latent
+    from lci_dask.api.simulation import simulate, study
 
-__all__ = ["Analysis", "InputError", "JobError", "__version__", "analyze"]
+__all__ = [
+    "Analysis",
+    "InputError",
+    "JobError",
+    "Latent",
+    "__version__",
+    "analyze",
+    "latent",
+    "simulate",
+    "study",
+]
 
-_HOMES = {"Analysis": "exam", "analyze": "exam", "simulate": "simulation", "study": "simulation"}
+_HOMES = {
+    "Analysis": "exam",
+    "Latent": "exam",
+    "analyze": "exam",
+    "latent": "exam",
+    "simulate": "simulation",
+    "study": "simulation",
+}
 
 
 def __getattr__(name: str) -> Any:

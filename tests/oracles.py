@@ -5,6 +5,7 @@ import math
 from collections import Counter, defaultdict
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logsumexp
 
 from lci_dask.responses.chunk import Chunk, Rows
@@ -102,3 +103,30 @@ def hessian(function, point, step=1e-3):
         alike = function(point + a + b) + function(point - a - b)
         second[i, j] = second[j, i] = alike - function(point + a - b) - function(point - a + b)
     return second / (4 * step**2)
+
+
+def bank(slopes, intercepts, guessing=0.0):
+    """The parameter table of an array's columns; `slopes` is (items,) or (items, dimensions)."""
+    names = ["slope"] if slopes.ndim == 1 else [f"slope_d{at}" for at in range(slopes.shape[1])]
+    table = pd.DataFrame(slopes, columns=names)
+    return table.assign(item=item_names(len(slopes)), intercept=intercepts, guessing=guessing)
+
+
+def item_names(n_items):
+    return [f"X{number}" for number in range(1, n_items + 1)]
+
+
+def table(x, **columns):
+    return pd.DataFrame(x, columns=item_names(x.shape[1])).assign(**columns)
+
+
+def subjects(n_rows, size, per_subject, seed=0, guessing=0.0, crossed=0, correlation=0.7):
+    """An exam of several subjects, each with a mean of 0.2, and its parameter table."""
+    generator = np.random.default_rng(seed)
+    _, own, intercepts = exam(1, size * per_subject, seed)
+    slopes = np.eye(size)[np.arange(len(own)) % size] * own[:, None]
+    slopes[:crossed] += 0.5 * np.eye(size)[(np.arange(crossed) + 1) % size]
+    covariance = correlation + (1 - correlation) * np.eye(size)
+    theta = generator.multivariate_normal(np.full(size, 0.2), covariance, n_rows)
+    chances = guessing + (1 - guessing) * expit(theta @ slopes.T + intercepts)
+    return 1.0 * (generator.random(chances.shape) < chances), bank(slopes, intercepts, guessing)

@@ -1,20 +1,60 @@
 """The Python functions that read an exam."""
 
+import os
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from lci_dask.api.jobs import run_job
+from lci_dask.io.storage import Place
+from lci_dask.io.tables import from_parquet
+from lci_dask.workflows.abilities import FILES
 from lci_dask.workflows.pairs_table import most_suspect
 
 
 @dataclass(frozen=True, repr=False)
-class Analysis:
-    pairs: pd.DataFrame
-    items: pd.DataFrame
+class _Result:
+    tables: dict[str, pd.DataFrame]
     notes: list[str]
-    summary: dict[str, Any]  # examinees, items, log_likelihood, converged, passes, nodes
+    summary: dict[str, Any]  # examinees, items, log_likelihood, converged, passes, nodes, trace
+    out: str | os.PathLike[str] | None
+
+    def _table(self, name: str, needs: str) -> pd.DataFrame:
+        if name not in self.tables:
+            raise AttributeError(f"this result has no {name} table, which needs {needs}")
+        return self.tables[name]
+
+    @property
+    def latent(self) -> pd.DataFrame:
+        return self._table("latent", "group, parameters or the Rasch model")
+
+    @cached_property
+    def abilities(self) -> pd.DataFrame:
+        """Read from the run directory on first use, if there is one."""
+        if self.out is not None and (parts := Place.of(os.fspath(self.out)).matching(FILES)):
+            return pd.concat([from_parquet(part.read()) for part in parts], ignore_index=True)
+        return self._table("abilities", "abilities=True")
+
+
+class Latent(_Result):
+    @property
+    def density(self) -> pd.DataFrame:
+        return self._table("density", 'distribution="histogram"')
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.notes, self.latent.to_string(index=False)])
+
+
+class Analysis(_Result):
+    @property
+    def pairs(self) -> pd.DataFrame:
+        return self.tables["pairs"]
+
+    @property
+    def items(self) -> pd.DataFrame:
+        return self.tables["items"]
 
     def most_suspect(self, count: int = 10) -> pd.DataFrame:
         """The pairs that the command prints."""
@@ -33,4 +73,13 @@ def analyze(data: Any, **options: Any) -> Analysis:
     does the work if there is one. Bad input raises `InputError`.
     """
     outcome = run_job("analyze", data, options)
-    return Analysis(**outcome.tables, notes=outcome.notes, summary=outcome.summary)
+    return Analysis(outcome.tables, outcome.notes, outcome.summary, options.get("out"))
+
+
+def latent(data: Any, parameters: Any = None, **options: Any) -> Latent:
+    """Estimate each group's ability distribution by Hanson's EM, the items being known.
+
+    `parameters` is a path or a DataFrame. The rest is as for `analyze`.
+    """
+    outcome = run_job("latent", data, {**options, "parameters": parameters})
+    return Latent(outcome.tables, outcome.notes, outcome.summary, options.get("out"))

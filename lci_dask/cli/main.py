@@ -40,12 +40,21 @@ def analyze(
     items: opt.Items = None,
     exclude: opt.Exclude = None,
     id: opt.Id = None,
+    group: opt.Group = None,
+    weight: opt.Weight = None,
+    count: opt.Count = None,
+    psu: opt.Psu = None,
     missing: opt.Missing = None,
     encoding: opt.Encoding = None,
+    decimal: opt.Decimal = None,
     stats: opt.Stats = None,
+    model: opt.ItemModel = None,
+    parameters: opt.Parameters = None,
     epsilon: opt.Epsilon = None,
+    alpha: opt.Alpha = None,
     scaling: opt.Scaling = None,
     max_passes: opt.MaxPasses = None,
+    abilities: opt.Abilities = False,
     no_report: opt.NoReport = False,
     overwrite: opt.Overwrite = False,
     scheduler: opt.Scheduler = None,
@@ -54,6 +63,37 @@ def analyze(
 ) -> None:
     """Calibrate one exam and measure the dependence of every item pair."""
     _build_and_run("analyze", context)
+
+
+@app.command()
+def latent(
+    context: typer.Context,
+    input: opt.Input,
+    out: opt.Out,
+    items: opt.Items = None,
+    exclude: opt.Exclude = None,
+    id: opt.Id = None,
+    group: opt.Group = None,
+    weight: opt.Weight = None,
+    count: opt.Count = None,
+    psu: opt.Psu = None,
+    missing: opt.Missing = None,
+    encoding: opt.Encoding = None,
+    decimal: opt.Decimal = None,
+    parameters: opt.Parameters = None,
+    distribution: opt.Distribution = None,
+    nodes: opt.Nodes = None,
+    scaling: opt.Scaling = None,
+    max_passes: opt.MaxPasses = None,
+    abilities: opt.Abilities = False,
+    no_report: opt.NoReport = False,
+    overwrite: opt.Overwrite = False,
+    scheduler: opt.Scheduler = None,
+    workers: opt.Workers = None,
+    chunk_rows: opt.ChunkRows = None,
+) -> None:
+    """Estimate the ability distribution, the item parameters being known."""
+    _build_and_run("latent", context)
 
 
 @app.command()

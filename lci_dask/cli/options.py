@@ -20,6 +20,10 @@ Items = Annotated[
 ]
 Exclude = Annotated[list[str] | None, _option("Columns", "GLOB", "Not items; repeatable.")]
 Id = Annotated[str | None, _option("Columns", "COL", "The examinee's identifier.", "--id")]
+Group = Annotated[str | None, _option("Columns", "COL", "Each group has its own distribution.")]
+Weight = Annotated[str | None, _option("Columns", "COL", "Sampling weights.", "--weight")]
+Count = Annotated[str | None, _option("Columns", "COL", "Examinees that a row stands for.")]
+Psu = Annotated[str | None, _option("Columns", "COL", "The school or other sampling unit.")]
 
 Missing = Annotated[
     list[str] | None, _option("Scoring", "CODE", "A code for 'not presented'; repeatable.")
@@ -27,8 +31,25 @@ Missing = Annotated[
 Encoding = Annotated[
     str | None, _option("Scoring", "NAME", "A text file's encoding. Default: detected.")
 ]
+Decimal = Annotated[
+    str | None, _option("Scoring", ".|,", "The decimal mark of weights and counts, if unclear.")
+]
 
 Stats = Annotated[str | None, _option("Analysis", "LIST", "Any of lci,q3,g2. Default: all.")]
+ItemModel = Annotated[
+    str | None, _option("Analysis", "rasch|2pl|3pl", "Behind Q3 and G². Default: 2pl.")
+]
+Parameters = Annotated[str | None, _option("Analysis", "FILE", "Known item parameters.")]
+Alpha = Annotated[
+    float | None, _option("Analysis", "A", "The family-wise error rate. Default: 0.05.")
+]
+Distribution = Annotated[
+    str | None,
+    _option("Analysis", "KIND", "normal (default), histogram, or standard: fixed at N(0, 1)."),
+]
+Nodes = Annotated[
+    int | None, _option("Analysis", "N", "Integration nodes along each of several dimensions.")
+]
 Epsilon = Annotated[
     float | None, _option("Analysis", "E", "Apply the paper's test, LCI >= E (bits).")
 ]
@@ -42,6 +63,7 @@ MaxPasses = Annotated[
 
 Out = Annotated[str, _option("Output", "RUN", "The run directory.")]
 OptionalOut = Annotated[str | None, _option("Output", "RUN", "The run directory.")]
+Abilities = Annotated[bool, _option("Output", None, "Score every examinee.", "--abilities")]
 NoReport = Annotated[bool, _option("Output", None, "Do not write report.html.", "--no-report")]
 Overwrite = Annotated[bool, _option("Output", None, "Replace an earlier run.", "--overwrite")]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from operator import methodcaller
 
 import numpy as np
@@ -10,8 +11,12 @@ from lci_dask.dependence.g2 import g2
 from lci_dask.dependence.lci import EXCHANGES, Lci, lci
 from lci_dask.dependence.q3 import q3
 from lci_dask.errors import InputError
-from lci_dask.irt.calibration import Fit, calibrate, two_parameter_layout
+from lci_dask.irt.calibration import Fit, calibrate, estimable_groups
 from lci_dask.irt.em import MAX_PASSES
+from lci_dask.irt.grid import Grid
+from lci_dask.irt.latent import fit_distributions
+from lci_dask.irt.layout import ItemModel, Layout
+from lci_dask.irt.model import Model
 from lci_dask.irt.quadrature import Exposure
 from lci_dask.irt.screening import LEAST_ITEMS, Screening
 from lci_dask.irt.start import starting_model
@@ -19,6 +24,7 @@ from lci_dask.progress import Progress
 from lci_dask.responses.arrays import Flags, Floats
 from lci_dask.responses.census import Census, take_census
 from lci_dask.responses.matrix import ResponseMatrix
+from lci_dask.responses.units import Design
 
 # Any two points lie on a line.
 LEAST_EXAMINEES = 3
@@ -31,11 +37,37 @@ class Exam:
     matrix: ResponseMatrix
     census: Census
     screening: Screening
+    design: Design
+    bank: Model | None  # the items' parameters, where they are known
 
     @classmethod
-    def of(cls, matrix: ResponseMatrix) -> "Exam":
-        census = take_census(matrix)
-        return cls(matrix, census, Screening.of(census))
+    def of(
+        cls,
+        matrix: ResponseMatrix,
+        n_groups: int = 1,
+        design: Design | None = None,
+        bank: Model | None = None,
+    ) -> "Exam":
+        census = take_census(matrix, n_groups)
+        screening = Screening.of(census) if bank is None else Screening.of_known_items(bank.n_items)
+        return cls(matrix, census, screening, design or Design(), bank)
+
+    @cached_property
+    def fitted(self) -> tuple[ResponseMatrix, Census]:
+        """The responses to the items in the fit."""
+        items = self.screening.fitted
+        if len(items) == self.matrix.n_items:
+            return self.matrix, self.census
+        matrix = self.matrix.transform(methodcaller("select", items), len(items))
+        return matrix, self.census.select(items)
+
+    def fit(self, item_model: ItemModel = "2pl", max_passes: int = MAX_PASSES) -> Fit:
+        matrix, census = self.fitted
+        if self.bank is not None:
+            return fit_distributions(matrix, self.bank, census, max_passes=max_passes)
+        start = starting_model(census, self.screening.linked_sets)
+        layout = Layout.of_calibration(start, item_model, estimable_groups(census))
+        return calibrate(matrix, layout, Grid.of(layout.template, Exposure.of(census)), max_passes)
 
     def testable(self) -> Flags:
         """(items, items): both items are usable, and vary among those who answered both."""
@@ -56,6 +88,7 @@ class Findings:
     q3: Floats | None
     g2: Floats | None
     x2: Floats | None
+    g2_p: Floats | None
 
 
 def examine(
@@ -63,6 +96,7 @@ def examine(
     stats: Collection[str],
     progress: Progress | None = None,
     *,
+    item_model: ItemModel = "2pl",
     always_fit: bool = False,
     max_passes: int = MAX_PASSES,
 ) -> Findings:
@@ -75,26 +109,20 @@ def examine(
     def on_all_items(values: Floats) -> Floats:
         return np.where(testable, values[np.ix_(screening.places, screening.places)], np.nan)
 
-    fit = found_lci = found_q3 = found_g2 = found_x2 = None
+    fit = found_lci = found_q3 = found_g2 = found_x2 = found_p = None
     if always_fit or "q3" in stats or "g2" in stats:
         progress.stage("Fitting the model")
-        matrix, census = exam.matrix, exam.census
-        if len(screening.fitted) < matrix.n_items:
-            matrix = matrix.transform(
-                methodcaller("select", screening.fitted), len(screening.fitted)
-            )
-            census = census.select(screening.fitted)
-        layout = two_parameter_layout(starting_model(census, screening.linked_sets))
-        fit = calibrate(matrix, layout, Exposure.of(census), max_passes)
-        curves = fit.curves()
+        fit = exam.fit(item_model, max_passes)
+        (matrix, census), curves = exam.fitted, fit.curves()
         if "q3" in stats:
             progress.stage("Q3")
             found_q3 = on_all_items(q3(matrix, curves, census.together))
         if "g2" in stats:
-            discrepancy = g2(matrix, curves, census)
-            found_g2, found_x2 = on_all_items(discrepancy.g2), on_all_items(discrepancy.x2)
+            progress.stage("G²")
+            found = g2(matrix, curves, census, exam.design)
+            found_g2, found_x2, found_p = map(on_all_items, (found.g2, found.x2, found.p_value))
     if "lci" in stats:
         progress.stage("LCI", EXCHANGES)
         whole = lci(exam.matrix, exam.census.n)
         found_lci = Lci(*np.where(testable, (whole.value, whole.coverage), np.nan))
-    return Findings(fit, found_lci, found_q3, found_g2, found_x2)
+    return Findings(fit, found_lci, found_q3, found_g2, found_x2, found_p)

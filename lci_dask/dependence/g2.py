@@ -10,11 +10,13 @@ from functools import partial
 import numpy as np
 from scipy.special import rel_entr
 
+from lci_dask.dependence.design_effects import unit_sums, upper_tail
 from lci_dask.irt.curves import Curves
 from lci_dask.responses.arrays import Floats
 from lci_dask.responses.census import Census, answered_together, ratio
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix, Sums
+from lci_dask.responses.units import Design
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Discrepancy:
 
     g2: Floats
     x2: Floats
+    p_value: Floats  # of G², with Rao and Scott's correction under weights or sampling units
 
 
 @dataclass(frozen=True)
@@ -30,17 +33,33 @@ class _Expected(Sums):
     cells: Floats  # (4, items, items)
 
 
-def g2(matrix: ResponseMatrix, curves: Curves, census: Census) -> Discrepancy:
+def g2(matrix: ResponseMatrix, curves: Curves, census: Census, design: Design) -> Discrepancy:
     if len(curves.log_prior) == 1:
         expected = census.together * _cell_chances(curves, 0)
     else:
         expected = matrix.reduce(partial(_expect_by_group, curves=curves)).cells
     observed = ratio(census.cells(), census.together)
     expected = ratio(expected, expected.sum(axis=0))
-    return Discrepancy(
-        2 * census.n * np.maximum(rel_entr(observed, expected).sum(axis=0), 0),
-        census.n * ((observed - expected) ** 2 / expected).sum(axis=0),
+    value = 2 * census.n * np.maximum(rel_entr(observed, expected).sum(axis=0), 0)
+    pearson = census.n * ((observed - expected) ** 2 / expected).sum(axis=0)
+    if design.simple:
+        return Discrepancy(value, pearson, upper_tail(value))
+    sums = unit_sums(matrix, design, _log_odds_contrast(observed, expected))
+    effects = sums.effects() * ratio(census.n, census.together)
+    p_value = np.triu(
+        upper_tail(ratio(value, effects), sums.n_units if design.clustered else None), 1
     )
+    return Discrepancy(value, pearson, p_value + p_value.T)
+
+
+def _log_odds_contrast(observed: Floats, expected: Floats) -> Floats:
+    """With the margins fitted, G²'s one degree of freedom is the log odds ratio. Its influence
+    is proportional to (x_j - a) (x_k - b) - c."""
+    shares = expected.min(axis=0) / expected
+    shares /= shares.sum(axis=0)
+    a, b = shares[0] + shares[1], shares[0] + shares[2]
+    products = np.array([(first - a) * (second - b) for first in (0, 1) for second in (0, 1)])
+    return np.array([a, b, (observed * products).sum(axis=0)])
 
 
 def _cell_chances(curves: Curves, group: int) -> Floats:

@@ -30,7 +30,7 @@ class Columns:
 
 
 def choose_columns(source: Source, job: ExamJob) -> Columns:
-    roles = {role: name for role in ("id",) if (name := getattr(job, role)) is not None}
+    roles = job.roles()
     for role, name in roles.items():
         if name not in source.names:
             raise InputError(

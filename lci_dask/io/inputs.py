@@ -82,7 +82,7 @@ def _data_folder(root: Place) -> Place:
 
 
 def _files_in(root: Place) -> list[Place]:
-    """The data files, in natural order: part 2 comes before part 10."""
+    """The data files, in natural order."""
     found = [path.removeprefix(root.path).lstrip("/") for path in root.fs.find(root.path)]
     visible = [path for path in found if not re.search(r"(^|/)[._][^=/]*(/|$)", path)]
     chosen = (
@@ -93,5 +93,9 @@ def _files_in(root: Place) -> list[Place]:
     )
     if not chosen:
         raise InputError(f"{root.label} holds no Parquet or CSV files. Check the path.")
-    chosen.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path))
-    return [root / path for path in chosen]
+    return [root / path for path in sorted(chosen, key=natural_order)]
+
+
+def natural_order(text: str) -> tuple[str, str]:
+    """A sort key that puts part 2 before part 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text), text

@@ -10,24 +10,44 @@ import pyarrow as pa
 from lci_dask.errors import InputError
 from lci_dask.io.codes import Codebook
 from lci_dask.io.columns import Columns
+from lci_dask.io.design import with_design
 from lci_dask.io.source import Batch, Wanted
 from lci_dask.responses.arrays import Flags
 from lci_dask.responses.chunk import Rows
 
 
 @dataclass(frozen=True)
+class Scored:
+    """A piece of the input. Its group codes number its own `groups`."""
+
+    rows: Rows
+    groups: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Scorer:
     columns: Columns
     codebook: Codebook
+    decimal: str | None = None
+    keep_ids: bool = False
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {r: name for r, name in self.columns.roles.items() if r != "id" or self.keep_ids}
 
     @property
     def wanted(self) -> Wanted:
-        return Wanted(self.columns.items, ())
+        return Wanted(self.columns.items, tuple(dict.fromkeys(self.roles.values())))
 
-    def score(self, batches: Iterable[Batch]) -> Rows:
+    def score(self, batches: Iterable[Batch]) -> Scored:
+        parts, groups = [], dict[str, int]()
+        for batch in batches:
+            answered, correct = self._flags(batch)
+            if len(answered):
+                rows = Rows.from_flags(answered, correct)
+                parts.append(with_design(rows, batch, self.roles, groups, self.decimal))
         nobody = np.zeros((0, len(self.columns.items)), np.bool_)
-        parts = [Rows.from_flags(*self._flags(batch)) for batch in batches]
-        return Rows.join(parts or [Rows.from_flags(nobody, nobody)])
+        return Scored(Rows.join(parts or [Rows.from_flags(nobody, nobody)]), tuple(groups))
 
     def _flags(self, batch: Batch) -> tuple[Flags, Flags]:
         """(rows, items): answered, and correct."""

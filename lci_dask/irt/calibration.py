@@ -1,24 +1,33 @@
-"""Marginal maximum likelihood: the EM loop on a grid that is refined as the model asks."""
+"""Marginal maximum likelihood: the EM loop on a rule that is refined as the model asks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lci_dask.irt.contract import Rule
 from lci_dask.irt.curves import Curves
 from lci_dask.irt.em import MAX_PASSES, Ascent, maximise
-from lci_dask.irt.likelihood import SLOPE_BOUND, Layout, Likelihood
+from lci_dask.irt.grid import Grid
+from lci_dask.irt.layout import SLOPE_BOUND, Layout
+from lci_dask.irt.likelihood import Likelihood
 from lci_dask.irt.model import Model
-from lci_dask.irt.quadrature import Exposure, grid_for, suffices
-from lci_dask.responses.arrays import Flags
+from lci_dask.responses.arrays import Flags, Floats
+from lci_dask.responses.census import Census
 from lci_dask.responses.matrix import ResponseMatrix
+
+LEAST_GROUP_PER_DIMENSION = 10
 
 
 @dataclass(frozen=True)
 class Fit:
     model: Model
     likelihood: Likelihood
-    ascent: Ascent  # on the last grid
-    passes: int  # on all grids
+    ascent: Ascent  # on the last rule
+    passes: int  # on all rules
+
+    @property
+    def layout(self) -> Layout:
+        return self.likelihood.layout
 
     @property
     def converged(self) -> bool:
@@ -26,33 +35,58 @@ class Fit:
 
     @property
     def log_likelihood(self) -> float:
-        return self.ascent.point.objective
+        return self.ascent.point.log_likelihood
+
+    @property
+    def on_bound(self) -> Flags:
+        """Over the layout's whole vector: the parameters that ran off and were held."""
+        parameters, (least, most) = self.ascent.point.parameters, self.likelihood.bounds
+        held = np.zeros(len(self.layout.free), np.bool_)
+        held[self.layout.free] = np.minimum(parameters - least, most - parameters) < 1e-9
+        return held
 
     @property
     def bounded(self) -> Flags:
         """(items,) whose slope ran off and was held."""
-        return np.abs(self.model.slopes[:, 0]) >= SLOPE_BOUND * (1 - 1e-12)
+        steep = np.abs(self.model.slopes[:, 0]) >= SLOPE_BOUND - 1e-9
+        return steep & bool(self.layout.n_terms)
 
-    def curves(self) -> Curves:
-        return Curves.of(self.model, self.likelihood.nodes)
+    def curves(self, n_terms: int = 0) -> Curves:
+        assert isinstance(self.likelihood.rule, Grid)
+        return Curves.of(self.model, self.likelihood.rule.nodes, n_terms)
 
 
-def two_parameter_layout(start: Model) -> Layout:
-    return Layout(start, 2, np.arange(2 * start.n_items + 2) < 2 * start.n_items)
+def estimable_groups(census: Census, n_dimensions: int = 1) -> Flags:
+    """The groups that are large enough to get a distribution of their own."""
+    return (census.group_n >= LEAST_GROUP_PER_DIMENSION * n_dimensions) & (census.group_weight > 0)
 
 
 def calibrate(
-    matrix: ResponseMatrix, layout: Layout, exposure: Exposure, max_passes: int = MAX_PASSES
+    matrix: ResponseMatrix,
+    layout: Layout,
+    rule: Rule,
+    max_passes: int = MAX_PASSES,
+    missing: Floats | None = None,
 ) -> Fit:
-    """Fit the layout's free parameters, starting from its template."""
-    model, passes, missing = layout.template, 0, None
+    """Fit the free parameters from the layout's template; `missing` information may be guessed."""
+    parameters, passes = layout.vector(layout.template)[layout.free], 0
     while True:
-        likelihood = Likelihood(matrix, layout, grid_for(model, exposure), exposure)
-        ascent = maximise(
-            likelihood, layout.vector(model)[layout.free], max_passes - passes, missing
+        likelihood = Likelihood(matrix, layout, rule)
+        start = np.clip(parameters, *likelihood.bounds)
+        if not layout.n_terms:
+            # With known items it is cheap, and each group's slow directions would take passes.
+            missing = likelihood.missing_information(start)
+        allowed = min(max_passes - passes, rule.patience or max_passes)
+        ascent = maximise(likelihood, start, allowed, missing, rule.tolerance)
+        parameters, passes, missing = (
+            ascent.point.parameters,
+            passes + ascent.passes,
+            ascent.missing,
         )
-        fitted = likelihood.model(ascent.point.parameters)
-        assert fitted is not None
-        model, passes, missing = fitted, passes + ascent.passes, ascent.missing
-        if passes >= max_passes or suffices(likelihood.nodes, model, exposure):
+        model = likelihood.model(parameters)
+        finer = rule.refined(model)
+        if finer is None:
             return Fit(model, likelihood, ascent, passes)
+        if passes >= max_passes:
+            return Fit(model, likelihood, replace(ascent, converged=False), passes)
+        rule = finer

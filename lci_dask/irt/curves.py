@@ -66,15 +66,15 @@ class Curves:
         return (self.odds_slope * spread[:, None]) @ self.odds_slope.transpose(0, 2, 1)
 
     def bend(self, residuals: Floats) -> Floats:
-        """(items, 3, 3) second derivatives of log_odds, summed with (items, nodes) `residuals`.
+        """(items, terms, terms) second derivatives of log_odds, summed with `residuals`.
 
         They are 0 without guessing.
         """
-        by_logit, by_floor = self.odds_slope[:, 1], self.odds_slope[:, 2]
+        by_logit, by_floor = self.odds_slope[:, 1], self.model.guessing[:, None] / self.right
         design = np.array([self.nodes, np.ones_like(self.nodes)])
         total = np.empty((self.model.n_items, 3, 3))
         total[:, :2, :2] = (residuals * by_logit * (1 - by_logit))[:, None] * design @ design.T
         mixed = -residuals * (1 - by_logit) * (1 - by_floor)
         total[:, :2, 2] = total[:, 2, :2] = mixed @ design.T
         total[:, 2, 2] = (residuals * by_floor * (1 - by_floor)).sum(axis=1)
-        return total
+        return total[:, : self.n_terms, : self.n_terms]

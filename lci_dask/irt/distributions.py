@@ -5,12 +5,15 @@ sums into the gradient and the complete-data information of its parameters.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Protocol, Self
 
 import numpy as np
 
 from lci_dask.responses.arrays import Floats, Integers
+
+# On the scale of the items. A group that reaches one of these cannot be estimated.
+_MOST_MEAN, _LEAST_DEVIATION, _MOST_DEVIATION = 10.0, 0.05, 8.0
 
 
 class Distribution(Protocol):
@@ -26,8 +29,15 @@ class Distribution(Protocol):
     def parameters(self) -> Floats:
         """What the EM moves, (statistics,)."""
 
-    def with_parameters(self, parameters: Floats) -> "Distribution | None":
-        """None if they describe no distribution."""
+    def with_parameters(self, parameters: Floats) -> "Distribution": ...
+
+    def bounds(self) -> tuple[Floats, Floats]: ...
+
+    def penalties(self) -> Floats:
+        """The precision of a normal prior about 0 on each parameter."""
+
+    def moment_slopes(self) -> Floats:
+        """The derivatives of the mean and of the covariance's triangle by the parameters."""
 
     def log_weights(self, nodes: Floats) -> Floats:
         """The log probability of each of the equally spaced nodes of one dimension."""
@@ -51,10 +61,8 @@ def triangle(n_dimensions: int) -> tuple[Integers, Integers]:
 
 @dataclass(frozen=True)
 class Normal:
-    """Its parameters are the means of theta and of its products.
-
-    In those terms a scoring step is exactly Hanson's M-step.
-    """
+    """Its parameters are the mean and the covariance's Cholesky factor, so every value within
+    the bounds is a distribution. The gradient vanishes where Hanson's M-step stands still."""
 
     mean: Floats  # (dimensions,)
     covariance: Floats  # (dimensions, dimensions)
@@ -66,16 +74,35 @@ class Normal:
     def draw(self, generator: np.random.Generator, size: int) -> Floats:
         return generator.multivariate_normal(self.mean, self.covariance, size, method="cholesky")
 
-    def parameters(self) -> Floats:
-        products = self.covariance + np.outer(self.mean, self.mean)
-        return np.concatenate([self.mean, products[triangle(len(self.mean))]])
+    @classmethod
+    def from_statistics(cls, means: Floats, n_dimensions: int) -> Self:
+        """Hanson's M-step: the distribution whose sufficient statistics have these means."""
+        mean, products = means[:n_dimensions], np.empty((n_dimensions, n_dimensions))
+        products[triangle(n_dimensions)] = products.T[triangle(n_dimensions)] = means[n_dimensions:]
+        return cls(mean, products - np.outer(mean, mean))
 
-    def with_parameters(self, parameters: Floats) -> "Normal | None":
+    @cached_property
+    def factor(self) -> Floats:
+        """The lower Cholesky factor."""
+        return np.linalg.cholesky(self.covariance).astype(np.float64)
+
+    def parameters(self) -> Floats:
+        return np.concatenate([self.mean, self.factor.T[triangle(len(self.mean))]])
+
+    def with_parameters(self, parameters: Floats) -> "Normal":
         size = len(self.mean)
-        mean, products = parameters[:size], np.empty((size, size))
-        products[triangle(size)] = products.T[triangle(size)] = parameters[size:]
-        covariance = products - np.outer(mean, mean)
-        return Normal(mean, covariance) if np.linalg.eigvalsh(covariance)[0] > 0 else None
+        upper = np.zeros((size, size))
+        upper[triangle(size)] = parameters[size:]
+        return Normal(parameters[:size], upper.T @ upper)
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        rows, columns = triangle(len(self.mean))
+        means = np.full(len(self.mean), _MOST_MEAN)
+        least = np.where(rows == columns, _LEAST_DEVIATION, -_MOST_DEVIATION)
+        return np.append(-means, least), np.append(means, np.full(len(rows), _MOST_DEVIATION))
+
+    def penalties(self) -> Floats:
+        return np.zeros(len(self.mean) + len(triangle(len(self.mean))[0]))
 
     def log_weights(self, nodes: Floats) -> Floats:
         variance = self.covariance[0, 0]
@@ -87,36 +114,41 @@ class Normal:
         return np.array([nodes, nodes * nodes]).T
 
     def score_map(self) -> tuple[Floats, Floats]:
-        return self.information(), self.parameters()
+        size = len(self.mean)
+        rows, columns = triangle(size)
+        # From departures of the statistics to departures of the mean and the covariance.
+        centring, unit = np.eye(size + len(rows)), np.eye(size)
+        centring[size:, :size] -= unit[rows] * self.mean[columns, None]
+        centring[size:, :size] -= unit[columns] * self.mean[rows, None]
+        products = (self.covariance + np.outer(self.mean, self.mean))[rows, columns]
+        return self._pulled_back[0] @ centring, np.concatenate([self.mean, products])
 
     def information(self) -> Floats:
+        return self._pulled_back[1]
+
+    def moment_slopes(self) -> Floats:
         size = len(self.mean)
-        if size == 1:
-            mean, variance = self.mean[0], self.covariance[0, 0]
-            return np.asarray(
-                np.array([[variance + 2 * mean**2, -mean], [-mean, 0.5]]) / variance**2
-            )
+        rows, columns = triangle(size)
+        slopes = np.eye(size + len(rows))
+        one_side = (rows[:, None] == columns) * self.factor[columns[:, None], rows]
+        other_side = (columns[:, None] == columns) * self.factor[rows[:, None], rows]
+        slopes[size:, size:] = one_side + other_side
+        return slopes
+
+    @cached_property
+    def _pulled_back(self) -> tuple[Floats, Floats]:
+        """The information of the mean and covariance, with one side and with both on the
+        parameters' scale."""
+        size = len(self.mean)
         rows, columns = triangle(size)
         precision = np.linalg.inv(self.covariance)
-        products = (
-            precision[np.ix_(rows, rows)] * precision[np.ix_(columns, columns)]
-            + precision[np.ix_(rows, columns)] * precision[np.ix_(columns, rows)]
-        )
+        products = precision[rows[:, None], rows] * precision[columns[:, None], columns]
+        products += precision[rows[:, None], columns] * precision[columns[:, None], rows]
         halves = np.where(rows == columns, 0.5, 1.0)
         central = np.zeros((size + len(rows), size + len(rows)))
         central[:size, :size], central[size:, size:] = (
             precision,
-            products * np.outer(halves, halves),
+            products * halves * halves[:, None],
         )
-        jacobian = self.jacobian()
-        return jacobian.T @ central @ jacobian
-
-    def jacobian(self) -> Floats:
-        """The derivative of (mean, covariance's triangle) by the parameters."""
-        size = len(self.mean)
-        rows, columns = triangle(size)
-        jacobian, unit = np.eye(size + len(rows)), np.eye(size)
-        jacobian[size:, :size] = -(
-            unit[rows] * self.mean[columns, None] + unit[columns] * self.mean[rows, None]
-        )
-        return jacobian
+        slopes = self.moment_slopes()
+        return slopes.T @ central, slopes.T @ central @ slopes

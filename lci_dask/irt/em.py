@@ -15,7 +15,7 @@ from lci_dask.responses.arrays import Floats
 
 MAX_PASSES = 500
 # The squared distance to the maximum, in standard errors, at which a fit has converged.
-_TOLERANCE = 1e-14
+TOLERANCE = 1e-14
 _ROUNDING = 1e-12
 _PASSES_BETWEEN_REFRESHES = 16
 _LEAST_DAMPING = 1e-3
@@ -26,7 +26,8 @@ class Point:
     """An E-step's view of the objective."""
 
     parameters: Floats
-    objective: float  # the log-likelihood plus any log prior
+    log_likelihood: float
+    objective: float  # that, plus any log prior
     gradient: Floats
     information: Floats  # (parameters, parameters) of the complete data
 
@@ -35,8 +36,8 @@ class Problem(Protocol):
     @property
     def bounds(self) -> tuple[Floats, Floats]: ...
 
-    def evaluate(self, parameters: Floats) -> Point | None:
-        """One pass over the responses; None if the parameters describe no model."""
+    def evaluate(self, parameters: Floats) -> Point:
+        """One pass over the responses."""
 
     def missing_information(self, parameters: Floats) -> Floats: ...
 
@@ -55,22 +56,21 @@ def maximise(
     start: Floats,
     max_passes: int = MAX_PASSES,
     missing: Floats | None = None,
+    tolerance: float = TOLERANCE,
 ) -> Ascent:
     """Climb from `start`, with a first guess at the `missing` information if there is one."""
     point = problem.evaluate(start)
-    assert point is not None
     missing = np.zeros_like(point.information) if missing is None else missing
     trace, damping, passes = [point.objective], 0.0, 1
     while True:
         step, damping = _step(point, missing, damping, problem.bounds)
-        converged = bool(step @ point.gradient * (1 + damping) < _TOLERANCE)
+        converged = bool(step @ point.gradient * (1 + damping) < tolerance)
         if converged or passes >= max_passes:
             return Ascent(point, trace, passes, converged, missing)
         trial = problem.evaluate(np.clip(point.parameters + step, *problem.bounds))
         passes += 1
-        if trial is not None:
-            missing = _learn(missing, point, trial)
-        if trial is not None and trial.objective >= point.objective * (1 + _ROUNDING):
+        missing = _learn(missing, point, trial)
+        if trial.objective >= point.objective - _ROUNDING * abs(point.objective):
             point, damping = trial, damping / 4 if damping > _LEAST_DAMPING / 1000 else 0.0
             trace.append(point.objective)
         else:

@@ -1,29 +1,16 @@
-"""The E-step's contract, and its form on a one-dimensional grid."""
-
-from dataclasses import dataclass
+"""The E-step on a one-dimensional grid, by whichever kernel suits each pattern."""
 
 import numpy as np
 
+from lci_dask.irt.contract import Expectation
 from lci_dask.irt.curves import Curves
 from lci_dask.irt.general_kernel import OutcomeTables
 from lci_dask.irt.score_kernel import Ladder
 from lci_dask.responses.arrays import Floats
 from lci_dask.responses.chunk import Chunk
-from lci_dask.responses.matrix import Sums
 from lci_dask.responses.patterns import Patterns
 
 _POSTERIOR_ROWS = 1024
-
-
-@dataclass(frozen=True)
-class Expectation(Sums):
-    """Weighted sums over examinees of posterior expectations (Hanson's eq. 5)."""
-
-    log_likelihood: float
-    item_scores: Floats  # (items, terms) the gradient
-    answered: Floats  # (items, nodes) answers at each node
-    group_weights: Floats  # (groups,)
-    group_statistics: Floats  # (groups, statistics)
 
 
 def split_by_kernel(chunk: Chunk, curves: Curves) -> tuple[list[Patterns], Patterns]:
@@ -51,7 +38,11 @@ def expect(chunk: Chunk, curves: Curves) -> Expectation:
         scores[ladder.items] += by_item[:, : curves.n_terms]
     scores -= np.vecdot(curves.odds_slope, (answered * curves.right)[:, None])
     return Expectation(
-        float(log_likelihood), scores, answered, by_group.sum(axis=1), by_group @ curves.statistics
+        float(log_likelihood),
+        scores,
+        curves.information(answered),
+        by_group.sum(axis=1),
+        by_group @ curves.statistics,
     )
 
 

@@ -9,32 +9,43 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import logsumexp
 
 from lci_dask.responses.arrays import Floats
 
-_KNOT_INTERVALS = 30
+N_INTERVALS = 30
+_PENALTY = 1.0
 
 
 @lru_cache(maxsize=16)
-def _splines(n_nodes: int) -> Floats:
-    """(nodes, splines), without the middle one, since a constant does not change the weights."""
+def _basis(n_nodes: int, n_intervals: int) -> Floats:
+    """(nodes, functions): a line, a parabola, and one curve for each third difference.
+
+    The curves are uncorrelated with the first two near the grid's middle, so holding those two
+    fixes the location and the scale.
+    """
     from scipy.interpolate import BSpline
 
-    places, knots = np.linspace(0, _KNOT_INTERVALS, n_nodes), np.arange(-3.0, _KNOT_INTERVALS + 4)
+    places, knots = np.linspace(0, n_intervals, n_nodes), np.arange(-3.0, n_intervals + 4)
     splines = BSpline.design_matrix(places, knots, 3).toarray()
-    return np.asarray(np.delete(splines, splines.shape[1] // 2, axis=1))
+    curves = splines @ np.linalg.pinv(np.diff(np.eye(splines.shape[1]), 3, axis=0))
+    standard = np.linspace(-6, 6, n_nodes)
+    powers, roots = np.vander(standard, 3, increasing=True), np.exp(-(standard[:, None] ** 2) / 4)
+    curves -= powers @ np.linalg.lstsq(roots * powers, roots * curves)[0]
+    return np.column_stack([powers[:, 1:], curves])
 
 
 @dataclass(frozen=True)
 class Histogram:
     nodes: Floats  # (nodes,)
     log_masses: Floats  # (nodes,) whose exponentials sum to 1
+    n_intervals: int = N_INTERVALS  # between the spline's knots
 
     @classmethod
-    def of(cls, nodes: Floats, log_density: Floats) -> "Histogram":
+    def of(cls, nodes: Floats, log_density: Floats, n_intervals: int = N_INTERVALS) -> "Histogram":
         """From a log density at the nodes, up to a constant."""
-        return cls(nodes, log_density - logsumexp(log_density))
+        # The floor keeps the far tails of any trial step from underflowing.
+        shifted = np.maximum(log_density - log_density.max(), -500)
+        return cls(nodes, shifted - np.log(np.exp(shifted).sum()), n_intervals)
 
     @property
     def weights(self) -> Floats:
@@ -52,23 +63,40 @@ class Histogram:
         return np.asarray(generator.choice(self.nodes, (size, 1), p=self.weights))
 
     def parameters(self) -> Floats:
-        design = np.column_stack([_splines(len(self.nodes)), np.ones(len(self.nodes))])
-        return np.asarray(np.linalg.lstsq(design, self.log_masses)[0][:-1])
+        design = np.column_stack([self.statistics(self.nodes), np.ones(len(self.nodes))])
+        above_floor = self.log_masses > -499
+        return np.asarray(
+            np.linalg.lstsq(design[above_floor], self.log_masses[above_floor])[0][:-1]
+        )
 
     def with_parameters(self, parameters: Floats) -> "Histogram":
-        return self.of(self.nodes, _splines(len(self.nodes)) @ parameters)
+        return self.of(self.nodes, self.statistics(self.nodes) @ parameters, self.n_intervals)
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        most = np.full(self.n_intervals + 2, 1000.0)
+        return -most, most
+
+    def penalties(self) -> Floats:
+        return np.append([0.0, 0.0], np.full(self.n_intervals, _PENALTY))
+
+    def moment_slopes(self) -> Floats:
+        departures = self.nodes - self.mean
+        return np.array([departures, departures**2]) * self.weights @ self._centred()
 
     def log_weights(self, nodes: Floats) -> Floats:
         assert np.array_equal(nodes, self.nodes)
         return self.log_masses
 
     def statistics(self, nodes: Floats) -> Floats:
-        return _splines(len(nodes))
+        return _basis(len(nodes), self.n_intervals)
 
     def score_map(self) -> tuple[Floats, Floats]:
-        splines = _splines(len(self.nodes))
-        return np.eye(splines.shape[1]), self.weights @ splines
+        return np.eye(self.n_intervals + 2), self.weights @ self.statistics(self.nodes)
 
     def information(self) -> Floats:
-        centred = _splines(len(self.nodes)) - self.score_map()[1]
+        centred = self._centred()
         return centred.T * self.weights @ centred
+
+    def _centred(self) -> Floats:
+        statistics = self.statistics(self.nodes)
+        return statistics - self.weights @ statistics

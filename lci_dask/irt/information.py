@@ -7,10 +7,11 @@ posterior, and each order costs one matrix product.
 Rows and columns list every item's terms, then every group's statistics.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
+from lci_dask.irt.contract import Scores, Square
 from lci_dask.irt.curves import Curves
 from lci_dask.irt.estep import split_by_kernel
 from lci_dask.irt.general_kernel import OutcomeTables
@@ -18,15 +19,9 @@ from lci_dask.irt.score_kernel import Ladder
 from lci_dask.jit import kernel
 from lci_dask.responses.arrays import Bytes, Floats, Integers, unpack
 from lci_dask.responses.chunk import Chunk
-from lci_dask.responses.matrix import Sums
 from lci_dask.responses.patterns import Patterns, Tile, add_block
 
 _BLOCK_ROWS = 1024
-
-
-@dataclass(frozen=True)
-class Square(Sums):
-    matrix: Floats
 
 
 def size_of(curves: Curves) -> int:
@@ -52,6 +47,15 @@ def missing_information(chunk: Chunk, curves: Curves, orders: int) -> Square:
     if len(rest):
         _add_scattered(total, rest, curves, orders)
     return Square(total)
+
+
+def pattern_scores(chunk: Chunk, curves: Curves) -> Iterator[Scores]:
+    tables = OutcomeTables.of(curves)
+    for tile in chunk.tiles():
+        posteriors = tables.posteriors(tile.patterns)[:, None]
+        values = ScoreTable(curves, tile.items).integrate(tile.patterns, posteriors)
+        group = tile.patterns.group[0]
+        yield Scores(group, places_of(curves, tile.items, group), values)
 
 
 class ScoreTable:
@@ -83,23 +87,40 @@ class ScoreTable:
 def _add_scattered(total: Floats, patterns: Patterns, curves: Curves, orders: int) -> None:
     tables = OutcomeTables.of(curves)
     residuals = np.zeros_like(curves.right)
-    height = max(64, _BLOCK_ROWS // orders)
     for tile in patterns.tiles():
-        score = ScoreTable(curves, tile.items)
         posteriors = tables.posteriors(tile.patterns)
-        block = np.zeros((score.if_answered.shape[1],) * 2)
-        for start in range(0, len(posteriors), height):
-            part = tile.patterns[start : start + height]
-            basis = _basis(posteriors[start : start + height], curves, orders, np.sqrt(part.weight))
-            loadings = score.integrate(part, basis)
-            block += loadings.T @ loadings
+        if curves.n_terms:
+            block = _expanded(
+                ScoreTable(curves, tile.items), tile.patterns, posteriors, curves, orders
+            )
+        else:
+            block = _of_statistics(posteriors, tile.patterns.weight, curves)
         add_block(total, places_of(curves, tile.items, tile.patterns.group[0]), block)
         if curves.n_terms and not curves.logistic:
             residuals[tile.items] += _residuals(tile, posteriors, curves)
     if curves.n_terms and not curves.logistic:
         # With guessing, the observed complete-data information falls short of the expected.
-        places = np.arange(curves.model.n_items * 3).reshape(-1, 3)
+        places = np.arange(curves.model.n_items * curves.n_terms).reshape(-1, curves.n_terms)
         total[places[:, :, None], places[:, None]] += curves.bend(residuals)
+
+
+def _expanded(
+    score: ScoreTable, patterns: Patterns, posteriors: Floats, curves: Curves, orders: int
+) -> Floats:
+    block: Floats = np.zeros((1, 1))
+    height = max(64, _BLOCK_ROWS // orders)
+    for start in range(0, len(posteriors), height):
+        part = patterns[start : start + height]
+        basis = _basis(posteriors[start : start + height], curves, orders, np.sqrt(part.weight))
+        loadings = score.integrate(part, basis)
+        block = block + loadings.T @ loadings
+    return block
+
+
+def _of_statistics(posteriors: Floats, weight: Floats, curves: Curves) -> Floats:
+    """With known items the score is the same function for everyone, and needs no expansion."""
+    means, statistics = posteriors @ curves.statistics, curves.statistics
+    return statistics.T * (weight @ posteriors) @ statistics - means.T * weight @ means
 
 
 def _residuals(tile: Tile, posteriors: Floats, curves: Curves) -> Floats:
@@ -114,23 +135,22 @@ def _of_booklet(ladder: Ladder, curves: Curves, orders: int) -> Floats:
     shared = ScoreTable(curves, ladder.items).if_answered
     means = ladder.posteriors @ curves.nodes
     on_rungs, _ = ladder.spread(means)
+    if not curves.n_terms:
+        return _of_statistics(ladder.posteriors, on_rungs, curves)
     basis = _basis(ladder.posteriors, curves, orders, np.ones(len(means)))
     flat = basis.reshape(-1, len(curves.nodes))
     block: Floats = shared.T @ ((flat.T * np.repeat(on_rungs, orders)) @ flat) @ shared
-    if curves.n_terms:
-        slopes = slice(0, 2 * len(ladder.items), 2)
-        centred = ladder.posteriors * (curves.nodes - means[:, None])
-        cross = ladder.spread_by_item() @ centred @ shared
-        block[slopes] += cross
-        block[:, slopes] += cross.T
-        deviations = np.sqrt(
-            ladder.booklet.weight * ladder.interpolate(centred @ curves.nodes).clip(0)
-        )
-        start = 0
-        for tile in ladder.booklet.tiles():
-            scaled = tile.correct(deviations[start : start + len(tile.patterns)])
-            block[slopes, slopes] += scaled @ scaled.T
-            start += len(tile.patterns)
+    slopes = slice(0, 2 * len(ladder.items), 2)
+    centred = ladder.posteriors * (curves.nodes - means[:, None])
+    cross = ladder.spread_by_item() @ centred @ shared
+    block[slopes] += cross
+    block[:, slopes] += cross.T
+    deviations = np.sqrt(ladder.booklet.weight * ladder.interpolate(centred @ curves.nodes).clip(0))
+    start = 0
+    for tile in ladder.booklet.tiles():
+        scaled = tile.correct(deviations[start : start + len(tile.patterns)])
+        block[slopes, slopes] += scaled @ scaled.T
+        start += len(tile.patterns)
     return block
 
 

@@ -18,7 +18,7 @@ from lci_dask.responses.census import Census
 _HALF_WIDTH = 6.0
 _LEAST_NODES, _MOST_NODES = 64, 1024
 _MOST_SPACING = 1.2  # in standard deviations of the narrowest posterior
-_MOST_ORDERS = 16
+_SHORT_TEST = 12
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,9 @@ def orders_for(model: Model, exposure: Exposure, tolerance: float) -> int:
     typical = means.mean() + deviations.max() * np.linspace(-1.5, 1.5, 7)
     precision = exposure.shares @ _item_information(model, typical) + deviations.max() ** -2
     decay = float(np.mean(1 / precision) * (model.slopes**2).max()) / math.pi**2
-    for orders in range(2, _MOST_ORDERS):
+    # Steep items on a short test need many, but a short test has few patterns.
+    most = 6 if tolerance >= 0.1 else 48 if exposure.longest <= _SHORT_TEST else 16
+    for orders in range(2, most):
         if math.factorial(orders + 1) * decay**orders < tolerance:
             return orders
-    return _MOST_ORDERS
+    return most

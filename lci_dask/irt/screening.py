@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -49,11 +50,16 @@ class Screening:
                 obstacles[item] = Obstacle.ALL_RIGHT if right[item] else Obstacle.UNANSWERED
         return cls(obstacles, originals, candidates[enough], sets[enough])
 
-    @property
+    @classmethod
+    def of_known_items(cls, n_items: int) -> Self:
+        """Items with known parameters all take part."""
+        return cls({}, np.arange(n_items), np.arange(n_items), np.zeros(n_items, np.int64))
+
+    @cached_property
     def usable(self) -> Flags:
         return np.isin(self.originals, self.fitted)
 
-    @property
+    @cached_property
     def places(self) -> Integers:
         """(items,) where in the fit each item's parameters are; any place for an unusable item."""
         return np.searchsorted(self.fitted, self.originals).clip(0, len(self.fitted) - 1)

@@ -1,37 +1,64 @@
 """The covariance of a fit's estimates, from the observed information."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
 
 from lci_dask.irt.calibration import Fit
+from lci_dask.irt.sandwich import gradient_spread
 from lci_dask.responses.arrays import Flags, Floats
+from lci_dask.responses.units import Design
 
 # Gives standard errors to about three digits.
-_EXPANSION_TOLERANCE = 1e-2
+_ACCURACY = 1e-2
 # A direction that keeps less of its complete-data information than this is not identified.
 _LEAST_SHARE = 1e-5
 
 
-def covariance(fit: Fit) -> Floats:
-    """Over the layout's whole vector: 0 for what was fixed, NaN for what is not identified.
+@dataclass(frozen=True)
+class Uncertainty:
+    """Over the layout's whole vector."""
 
-    A parameter on its bound is taken as known, and is NaN itself.
+    covariance: Floats  # 0 for what was fixed, NaN where there is no estimate of it
+    unidentified: Flags  # the likelihood is flat along these
+
+
+def uncertainty(fit: Fit, design: Design) -> Uncertainty:
+    """Under weights or sampling units this is the sandwich estimator.
+
+    A parameter on its bound is taken as known, and has no variance of its own. Nor has anything
+    in a fit that did not converge.
     """
-    point, likelihood = fit.ascent.point, fit.likelihood
-    inside = np.flatnonzero(np.abs(point.parameters) < likelihood.bounds[1] * (1 - 1e-12))
-    missing = likelihood.missing_information(point.parameters, _EXPANSION_TOLERANCE)
-    block = np.ix_(inside, inside)
+    layout, point = fit.layout, fit.ascent.point
+    whole = np.where(layout.free & layout.free[:, None], np.nan, 0.0)
+    unidentified = np.zeros(len(whole), np.bool_)
+    inside = np.flatnonzero(~fit.on_bound[layout.free])
+    if not (fit.converged and len(inside)):
+        return Uncertainty(whole, unidentified)
+    block, places = np.ix_(inside, inside), np.flatnonzero(layout.free)[inside]
+    observed = point.information - fit.likelihood.missing_information(point.parameters, _ACCURACY)
     scales = np.sqrt(point.information.diagonal()[inside] + 1e-12)
-    inverse, identified = _invert((point.information - missing)[block] / np.outer(scales, scales))
+    inverse, known = _invert(observed[block] / np.outer(scales, scales))
     inverse /= np.outer(scales, scales)
+    unidentified[places] = ~known
+    if not design.simple:
+        meat, n_units = _meat(fit, design)
+        inverse = inverse @ meat[block] @ inverse
+        known &= n_units[inside] > 1
+    whole[np.ix_(places[known], places[known])] = inverse[known][:, known]
+    return Uncertainty(whole, unidentified)
 
-    free = np.flatnonzero(likelihood.layout.free)
-    known = free[inside[identified]]
-    whole = np.zeros((len(likelihood.layout.free),) * 2)
-    whole[free], whole[:, free] = np.nan, np.nan
-    whole[np.ix_(known, known)] = inverse[identified][:, identified]
-    whole[~likelihood.layout.free], whole[:, ~likelihood.layout.free] = 0, 0
-    return whole
+
+def _meat(fit: Fit, design: Design) -> tuple[Floats, Floats]:
+    """The gradient's variance over the free parameters, and the units behind each."""
+    likelihood, free = fit.likelihood, fit.layout.free
+    integrand = likelihood.integrand(fit.model)
+    spread = gradient_spread(likelihood.matrix, design, fit.model, integrand, len(free))
+    n_units = spread.n_units[free]
+    inflation = np.sqrt(n_units / np.maximum(n_units - 1, 1))
+    meat = likelihood.of_parameters(spread.products, fit.model) * np.outer(inflation, inflation)
+    return meat + np.diag(likelihood.prior_precisions), n_units
 
 
 def _invert(information: Floats) -> tuple[Floats, Flags]:

@@ -18,4 +18,9 @@ def sections(outcome: Outcome, brief: bool) -> list[Section]:
                 top.drop(columns=["lci_threshold", "q3", "g2_p", "x2", "note"], errors="ignore"),
             )
         ]
-    return [Section.of(title, top), Section.of("Items", outcome.tables["items"])]
+    others = {"items": "Items", "latent": "Ability distributions"}
+    return [Section.of(title, top)] + [
+        Section.of(heading, outcome.tables[name])
+        for name, heading in others.items()
+        if name in outcome.tables
+    ]

@@ -22,9 +22,10 @@ class Census(Sums):
     both_right: Floats  # (items, items)
     lengths: Floats  # (items + 1,) examinees by the number of items answered
     group_n: Floats  # (groups,) examinees with any answer
+    group_weight: Floats  # (groups,) their weight
 
     def select(self, items: Integers) -> Self:
-        """The tables of these items; `lengths` and `group_n` still describe all items."""
+        """The tables of these items; the other fields still describe all items."""
         block = np.ix_(items, items)
         tables = ("n", "together", "right", "both_right")
         return replace(self, **{name: getattr(self, name)[block] for name in tables})
@@ -56,8 +57,9 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
     return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
-def take_census(matrix: ResponseMatrix, n_groups: int = 1) -> Census:
-    return matrix.reduce(partial(_count, n_groups=n_groups))
+def take_census(matrix: ResponseMatrix, n_groups: int = 1, *, with_pairs: bool = True) -> Census:
+    """Without pairs, the tables of right answers stay 0."""
+    return matrix.reduce(partial(_count, n_groups=n_groups, with_pairs=with_pairs))
 
 
 def answered_together(patterns: Patterns, n_items: int) -> Floats:
@@ -74,21 +76,25 @@ def _together(tile: Tile, weight: Floats) -> Floats:
     return tile.sum_over_answered(tile.answered(weight))
 
 
-def _count(chunk: Chunk, n_groups: int) -> Census:
+def _count(chunk: Chunk, n_groups: int, with_pairs: bool) -> Census:
     n, together, right, both_right = np.zeros((4, chunk.n_items, chunk.n_items))
     for tile in chunk.tiles():
-        patterns, correct = tile.patterns, tile.correct()
-        weighted = correct if (patterns.weight == 1).all() else tile.correct(patterns.weight)
+        patterns = tile.patterns
         counted = _together(tile, patterns.count)
         add_block(n, tile.items, counted)
-        weight = _together(tile, patterns.weight) if patterns.weighted else counted
-        add_block(together, tile.items, weight)
-        add_block(right, tile.items, tile.sum_over_answered(weighted))
-        add_block(both_right, tile.items, weighted @ correct.T)
+        add_block(
+            together, tile.items, _together(tile, patterns.weight) if patterns.weighted else counted
+        )
+        if with_pairs:
+            correct = tile.correct()
+            weighted = correct if (patterns.weight == 1).all() else tile.correct(patterns.weight)
+            add_block(right, tile.items, tile.sum_over_answered(weighted))
+            add_block(both_right, tile.items, weighted @ correct.T)
     patterns = chunk.patterns
     answers = np.bitwise_count(patterns.answered).sum(axis=1, dtype=np.int64)
     lengths = totals_by(answers, patterns.count, chunk.n_items + 1)
     everyone = len(chunk.rows) if chunk.rows.count is None else chunk.rows.count.sum()
     lengths[0] = everyone - patterns.count.sum()
     group_n = totals_by(patterns.group, patterns.count, n_groups)
-    return Census(n, together, right, both_right, lengths, group_n)
+    group_weight = totals_by(patterns.group, patterns.weight, n_groups)
+    return Census(n, together, right, both_right, lengths, group_n, group_weight)

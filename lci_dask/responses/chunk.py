@@ -23,6 +23,7 @@ class Rows:
     count: Floats | None = None  # (rows,) examinees that a row stands for
     weight: Floats | None = None  # (rows,) sampling weight of each of them
     unit: Words | None = None  # (rows,) a hash of the sampling unit's name
+    ids: np.ndarray | None = None  # (rows,) identifiers, kept only for per-examinee output
 
     @classmethod
     def from_flags(cls, answered: Flags, correct: Flags, **design: Any) -> Self:
@@ -35,7 +36,7 @@ class Rows:
         if len(parts) == 1:
             return parts[0]
         joined = {
-            name: np.concatenate([getattr(part, name) for part in parts])
+            name: _concatenate([getattr(part, name) for part in parts])
             for name in parts[0]._columns()
         }
         return cls(**joined)
@@ -112,3 +113,9 @@ class Chunk:
         # Dask's workers decide from this figure when to spill.
         arrays = (*vars(self.rows).values(), *vars(self.patterns).values())
         return sum(array.nbytes for array in arrays if array is not None)
+
+
+def _concatenate(columns: list[np.ndarray]) -> np.ndarray:
+    """Identifiers that are text in one part become text in all."""
+    text = next((column.dtype for column in columns if column.dtype.kind == "T"), None)
+    return np.concatenate(columns, dtype=text, casting="unsafe")

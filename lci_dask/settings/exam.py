@@ -1,8 +1,9 @@
 """Jobs that read an exam's responses."""
 
+import os
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 from lci_dask.settings.base import Bits, Job, Location, Statistics, Texts
 
@@ -13,31 +14,69 @@ def _known_scaling(value: float) -> float:
     return value
 
 
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
 Scaling = Annotated[float, AfterValidator(_known_scaling)]
+
+# A file, or a Python caller's DataFrame, which run.json only names.
+Parameters = Annotated[
+    Any,
+    BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),
+    PlainSerializer(lambda value: value if isinstance(value, str | None) else "a DataFrame"),
+]
 
 
 class ExamJob(Job):
     """A job that reads responses."""
 
-    path_keys = (*Job.path_keys, "input")
-    # The input's fingerprint stands for its path.
-    incidental_keys = (*Job.incidental_keys, "input")
+    path_keys = (*Job.path_keys, "input", "parameters")
+    # Fingerprints stand for these paths.
+    incidental_keys = (*Job.incidental_keys, "input", "parameters")
+    adjustable_keys = (*Job.adjustable_keys, "abilities")
 
     input: Location | None = None
     items: Texts = ()
     exclude: Texts = ()
     id: str | None = None
+    group: str | None = None
+    weight: str | None = None
+    count: str | None = None
+    psu: str | None = None
     missing: Texts = ()
     encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    parameters: Parameters = None
+    scaling: Scaling | None = None
+    max_passes: Annotated[int, Field(ge=1, le=100_000)] = 500
+    abilities: bool = False
+
+    def roles(self) -> dict[str, str]:
+        """The column for each of these options that is set."""
+        options = ("id", "group", "weight", "count", "psu")
+        return {role: name for role in options if (name := getattr(self, role)) is not None}
 
 
 class AnalyzeJob(ExamJob):
     kind: Literal["analyze"] = "analyze"
     stats: Statistics = ("lci", "q3", "g2")
+    model: Annotated[Literal["rasch", "2pl", "3pl"], BeforeValidator(_lower)] = "2pl"
     epsilon: Bits | None = None
-    scaling: Scaling | None = None
-    max_passes: Annotated[int, Field(ge=1, le=100_000)] = 500
+    alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05
 
     def model_post_init(self, _context: Any) -> None:
         if self.epsilon is not None and "lci" not in self.stats:
             raise ValueError("epsilon is LCI's threshold: add lci to stats, or drop epsilon")
+        if self.parameters is not None and self.model != "2pl":
+            raise ValueError("model is for items that are to be fitted: drop it, or parameters")
+
+
+class LatentJob(ExamJob):
+    kind: Literal["latent"] = "latent"
+    distribution: Literal["normal", "histogram", "standard"] = "normal"
+    nodes: Annotated[int, Field(ge=3, le=101)] | None = None
+
+    def model_post_init(self, _context: Any) -> None:
+        if self.parameters is None:
+            raise ValueError("parameters is missing: name the table of the items' parameters")

@@ -4,67 +4,80 @@ from functools import partial
 from typing import Any
 
 from lci_dask.dependence.core import Exam, examine
-from lci_dask.engine.loading import load
-from lci_dask.errors import InputError
-from lci_dask.io.codes import Codebook
-from lci_dask.io.columns import Columns, choose_columns
-from lci_dask.io.inputs import open_input
-from lci_dask.io.scoring import Scorer
+from lci_dask.errors import InputError, listed
 from lci_dask.io.source import Source
 from lci_dask.io.tables import table_files
+from lci_dask.irt.drift import drift
 from lci_dask.irt.screening import LEAST_ITEMS
-from lci_dask.irt.uncertainty import covariance
+from lci_dask.irt.uncertainty import uncertainty
 from lci_dask.settings.exam import AnalyzeJob
+from lci_dask.workflows import abilities
 from lci_dask.workflows.contract import Context, Outcome, Plan
-from lci_dask.workflows.items_table import item_notes, items_table
-from lci_dask.workflows.notes import fit_notes, lci_notes, row_notes
+from lci_dask.workflows.exam_input import ExamInput
+from lci_dask.workflows.items_table import item_notes, items_table, with_drift
+from lci_dask.workflows.latent_table import latent_table, small_group_notes
+from lci_dask.workflows.notes import fit_notes, fit_summary, lci_notes, row_notes
 from lci_dask.workflows.pairs_table import pairs_table
 
 ALGORITHM_VERSION = 1
 
 
 def plan(job: AnalyzeJob, data: Any = None) -> Plan:
-    if data is None and job.input is None:
-        raise InputError("input is missing. Set it to the exam's file or folder.")
-    source = open_input(job.input if data is None else data, job.encoding)
-    columns = choose_columns(source, job)
-    if len(columns.items) < LEAST_ITEMS:
+    given = ExamInput.of(job, data)
+    if len(given.columns.items) < LEAST_ITEMS:
         raise InputError(
-            f"{source.label} has fewer than three item columns. {' '.join(columns.notes())} "
+            f"{given.source.label} has fewer than three item columns. "
+            f"{' '.join(given.columns.notes())} "
             "Give each item a column of its own, and check --items and --exclude."
         )
-    run = partial(_analyse, job, source, columns)
-    return Plan(run, ALGORITHM_VERSION, source.fingerprint, source.files)
+    if given.bank and len(given.bank.dimensions) > 1:
+        raise InputError(
+            f"analyze works in one dimension, and the parameters have "
+            f"{listed(given.bank.dimensions)}. "
+            "Analyse each subject by itself with --items and a 'slope' column."
+        )
+    return given.plan(partial(_analyse, job, given), ALGORITHM_VERSION)
 
 
-def _analyse(job: AnalyzeJob, source: Source, columns: Columns, context: Context) -> Outcome:
-    progress, names = context.progress, columns.items
-    scorer = Scorer(columns, Codebook(job.missing))
-    matrix = load(source, scorer, job.chunk_rows, context.runner, progress)
+def _analyse(job: AnalyzeJob, given: ExamInput, context: Context) -> Outcome:
+    progress, names, loaded = context.progress, given.columns.items, given.load(context)
     progress.stage("Counting pairs")
-    exam = Exam.of(matrix)
-    _require_usable_items(exam, source, names)
-    context.store.open(*table_files("pairs", "items"))
+    bank = None if given.bank is None else given.bank.model
+    exam = Exam.of(loaded.matrix, len(loaded.groups) or 1, given.design, bank)
+    _require_usable_items(exam, given.source, names)
+    notes = [*given.columns.notes(), *row_notes(exam.census)]
+    with_latent = bool(loaded.groups or given.bank or job.model == "rasch")
+    if with_latent:
+        notes += small_group_notes(given.source.label, loaded.groups, exam.census, 1)
+    files = table_files("pairs", "items", *["latent"] * with_latent)
+    run = context.store.open(*files, *[abilities.FILES] * job.abilities)
 
-    findings = examine(exam, job.stats, progress, always_fit=True, max_passes=job.max_passes)
+    findings = examine(
+        exam, job.stats, progress, item_model=job.model, always_fit=True, max_passes=job.max_passes
+    )
     fit = findings.fit
     assert fit is not None
     progress.stage("Standard errors")
-    items = items_table(names, exam, fit, covariance(fit) if fit.converged else None, job.scaling)
-    pairs = pairs_table(names, exam, findings, job.epsilon)
-
-    notes = [*columns.notes(), *row_notes(exam.census), *fit_notes(names, exam, fit)]
-    summary = {
-        "examinees": int(exam.census.group_n.sum()),
-        "items": len(names),
-        "log_likelihood": fit.log_likelihood,
-        "converged": fit.converged,
-        "passes": fit.passes,
-        "nodes": len(fit.likelihood.nodes),
+    errors = uncertainty(fit, exam.design)
+    tables = {
+        "pairs": pairs_table(names, exam, findings, job.epsilon),
+        "items": items_table(names, exam, fit, errors, job.scaling),
     }
-    return Outcome(
-        {"pairs": pairs, "items": items}, notes + lci_notes(findings, job.epsilon), summary
-    )
+    notes += fit_notes(names, exam, fit) + lci_notes(findings, job.epsilon)
+    if with_latent:
+        tables["latent"] = latent_table(loaded.groups, ["theta"], exam.census, fit, errors)
+    if given.bank:
+        items = tables["items"] = with_drift(
+            tables["items"], drift(fit, exam.census, exam.design), job.alpha
+        )
+        if len(drifted := items["item"][items["drifted"].fillna(False)]):
+            notes.append(
+                f"{listed(drifted, 20)} drifted from the known parameters, which inflates G²."
+            )
+    if job.abilities:
+        progress.stage("Abilities")
+        tables |= abilities.estimate_abilities(fit, ["theta"], job.id, run)
+    return Outcome(tables, notes, fit_summary(fit, exam.census))
 
 
 def _require_usable_items(exam: Exam, source: Source, names: tuple[str, ...]) -> None:

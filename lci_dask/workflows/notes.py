@@ -1,13 +1,14 @@
 """What a reader of the results should know, in sentences."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from lci_dask.dependence.core import Exam, Findings
 from lci_dask.errors import listed
 from lci_dask.irt.calibration import Fit
-from lci_dask.irt.likelihood import SLOPE_BOUND
+from lci_dask.irt.layout import SLOPE_BOUND
 from lci_dask.responses.census import Census
 
 
@@ -42,12 +43,27 @@ def fit_notes(names: Sequence[str], exam: Exam, fit: Fit) -> list[str]:
             f"off and was held at the bound of {SLOPE_BOUND:g}. Strong dependence or too few "
             "answers cause that, and it distorts Q3 and G² of other pairs too."
         )
-    if not fit.converged:
-        notes.append(
-            f"The fit did not converge in {fit.passes} passes: the parameters, Q3 and G² are "
-            "provisional. Raise --max-passes."
-        )
-    return notes
+    return notes + convergence_notes(fit)
+
+
+def convergence_notes(fit: Fit) -> list[str]:
+    note = (
+        f"The fit did not converge in {fit.passes} passes, so its results are provisional. "
+        "Raise --max-passes."
+    )
+    return [] if fit.converged else [note]
+
+
+def fit_summary(fit: Fit, census: Census) -> dict[str, Any]:
+    return {
+        "examinees": int(census.group_n.sum()),
+        "items": len(census.n),
+        "log_likelihood": fit.log_likelihood,
+        "converged": fit.converged,
+        "passes": fit.passes,
+        "nodes": fit.likelihood.rule.n_nodes,
+        "trace": fit.ascent.trace,
+    }
 
 
 def lci_notes(findings: Findings, epsilon: float | None) -> list[str]:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import erfc
 
 from lci_dask.dependence.core import LEAST_EXAMINEES, Exam, Findings
 from lci_dask.dependence.lci import LEAST_COVERAGE
@@ -32,11 +31,9 @@ def pairs_table(
             columns["lci_dependent"] = pd.arrays.BooleanArray(columns["lci"] >= epsilon, blind)
     if findings.q3 is not None:
         columns["q3"], columns["q3_adjusted"] = findings.q3[pairs], adjusted(findings.q3)[pairs]
-    if findings.g2 is not None and findings.x2 is not None:
-        columns["g2"] = findings.g2[pairs]
-        # The upper tail of chi-square on one degree of freedom.
-        columns["g2_p"] = erfc(np.sqrt(columns["g2"] / 2))
-        columns["x2"] = findings.x2[pairs]
+    for name, values in (("g2", findings.g2), ("g2_p", findings.g2_p), ("x2", findings.x2)):
+        if values is not None:
+            columns[name] = values[pairs]
     cases = _cases(exam, findings, epsilon)
     codes = sum(
         applies[pairs].astype(np.int64) << bit for bit, applies in enumerate(cases.values())
@@ -70,6 +67,8 @@ def _cases(exam: Exam, findings: Findings, epsilon: float | None) -> dict[str, F
         cases["LCI is blind: coverage is too low"] = testable & findings.lci.blind(epsilon or 0)
     if findings.q3 is not None:
         cases["no Q3: the residuals do not vary"] = testable & np.isnan(findings.q3)
+    if findings.g2_p is not None:
+        cases["one sampling unit: no p-value"] = testable & np.isnan(findings.g2_p)
     if findings.fit is not None and (findings.q3 is not None or findings.g2 is not None):
         bounded = findings.fit.bounded[screening.places]
         cases["a slope ran off to its bound"] = testable & (bounded | bounded[:, None])

@@ -1,0 +1,63 @@
+"""The integration rule of one dimension: equally spaced nodes that everyone shares."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lci_dask.irt import estep, information
+from lci_dask.irt.contract import Expectation, Scores, Square
+from lci_dask.irt.curves import Curves
+from lci_dask.irt.em import TOLERANCE
+from lci_dask.irt.histogram import Histogram
+from lci_dask.irt.model import Model
+from lci_dask.irt.quadrature import Exposure, grid_for, orders_for, suffices
+from lci_dask.responses.arrays import Floats
+from lci_dask.responses.chunk import Chunk
+
+
+@dataclass(frozen=True)
+class GridIntegrand:
+    curves: Curves
+    orders: int  # of the missing information's expansion
+
+    def expect(self, chunk: Chunk) -> Expectation:
+        return estep.expect(chunk, self.curves)
+
+    def missing_information(self, chunk: Chunk) -> Square:
+        return information.missing_information(chunk, self.curves, self.orders)
+
+    def scores(self, chunk: Chunk) -> Iterator[Scores]:
+        return information.pattern_scores(chunk, self.curves)
+
+    def abilities(self, chunk: Chunk) -> tuple[Floats, Floats]:
+        nodes = self.curves.nodes
+        moments = estep.posterior_means(chunk, self.curves, np.array([nodes, nodes**2]))
+        return moments[:1], moments[1:] - moments[:1] ** 2
+
+
+@dataclass(frozen=True)
+class Grid:
+    nodes: Floats
+    exposure: Exposure
+    tolerance: float = TOLERANCE
+    patience: int | None = None
+
+    @classmethod
+    def of(cls, model: Model, exposure: Exposure) -> Self:
+        return cls(grid_for(model, exposure), exposure)
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.nodes)
+
+    def integrand(self, model: Model, n_terms: int, accuracy: float | None = None) -> GridIntegrand:
+        orders = 0 if accuracy is None else orders_for(model, self.exposure, accuracy)
+        return GridIntegrand(Curves.of(model, self.nodes, n_terms), orders)
+
+    def refined(self, model: Model) -> Self | None:
+        # A histogram lives on its own nodes.
+        if isinstance(model.abilities[0], Histogram) or suffices(self.nodes, model, self.exposure):
+            return None
+        return replace(self, nodes=grid_for(model, self.exposure))

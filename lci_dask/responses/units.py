@@ -1,0 +1,91 @@
+"""Sums over sampling units, for variances that allow for weights and clustering.
+
+Without sampling units each examinee is one.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from lci_dask.responses.arrays import Floats, Integers
+from lci_dask.responses.chunk import Chunk, Rows
+from lci_dask.responses.matrix import ResponseMatrix, Summary
+
+_BATCH_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Design:
+    weighted: bool = False
+    clustered: bool = False
+
+    @property
+    def simple(self) -> bool:
+        return not (self.weighted or self.clustered)
+
+
+@dataclass(frozen=True)
+class Units:
+    """Some whole units. A unit's total is the sum over its members of multiplier times value."""
+
+    chunk: Chunk
+    starts: Integers  # (units + 1,) into the members
+    patterns: Integers  # (members,) places among the chunk's patterns
+    multipliers: Floats  # (members,)
+    copies: Floats  # (units,) how many real units each stands for
+
+
+def reduce_units(
+    matrix: ResponseMatrix, design: Design, summarise: Callable[[Units], Summary]
+) -> Summary:
+    if design.clustered:
+        return matrix.exchange(_split, partial(_of_clusters, summarise, matrix.n_items))
+    return matrix.reduce(partial(_of_individuals, summarise))
+
+
+def _of_individuals(summarise: Callable[[Units], Summary], chunk: Chunk) -> Summary:
+    """Examinees with one pattern are one unit, whose square has their squared weights."""
+    squared = None if chunk.rows.weight is None else chunk.rows.weight**2
+    patterns = Chunk.of(replace(chunk.rows, weight=squared), chunk.n_items).patterns
+
+    def batches() -> Iterator[Units]:
+        for start in range(0, max(1, len(patterns)), _BATCH_ROWS):
+            batch = slice(start, start + _BATCH_ROWS)
+            part, squares = chunk.patterns[batch], patterns[batch].weight
+            places = np.arange(len(part) + 1)
+            alone = replace(chunk, patterns=part, bounds=(0,))
+            yield Units(alone, places, places[:-1], np.sqrt(squares), part.count)
+
+    return _total(map(summarise, batches()))
+
+
+def _split(chunk: Chunk, n_parts: int) -> list[Rows]:
+    rows = replace(chunk.rows, ids=None)
+    assert rows.unit is not None
+    slots = rows.unit % np.uint64(n_parts)
+    return [rows[np.flatnonzero(slots == part)] for part in range(n_parts)]
+
+
+def _of_clusters(summarise: Callable[[Units], Summary], n_items: int, parts: list[Rows]) -> Summary:
+    rows = Rows.join(parts)
+    rows = rows[np.flatnonzero(rows.answered.any(axis=1))]
+    assert rows.unit is not None
+    order = np.argsort(rows.unit, kind="stable")
+    starts = np.append(np.unique(rows.unit[order], return_index=True)[1], len(order))
+    firsts = np.unique(starts[:-1] // _BATCH_ROWS, return_index=True)[1]
+
+    def batches() -> Iterator[Units]:
+        for first, last in pairwise([0, *firsts[1:], len(starts) - 1]):
+            members = rows[order[starts[first] : starts[last]]]
+            chunk, places = Chunk.indexed(members, n_items)
+            bounds = starts[first : last + 1] - starts[first]
+            yield Units(chunk, bounds, places, members.as_patterns().weight, np.ones(last - first))
+
+    return _total(map(summarise, batches()))
+
+
+def _total(summaries: Iterator[Summary]) -> Summary:
+    return sum(summaries, start=next(summaries))
