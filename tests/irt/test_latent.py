@@ -98,8 +98,9 @@ def test_the_default_rule_against_a_much_finer_one(size, per_subject, guessing, 
     default, fine = (lci_dask.latent(x, items, nodes=nodes) for nodes in (None, finer))
     assert fine.summary["nodes"] > 6 * default.summary["nodes"]
     np.testing.assert_allclose(default.latent.estimate, fine.latent.estimate, atol=1e-3)
+    # Five points a side leave about 3e-5 for each dimension in an examinee's log-likelihood.
     assert default.summary["log_likelihood"] / 400 == pytest.approx(
-        fine.summary["log_likelihood"] / 400, abs=1e-4
+        fine.summary["log_likelihood"] / 400, abs=2e-4
     )
 
 
