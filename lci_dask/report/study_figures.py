@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from lci_dask.report.figure import COLOURS, Picture
 from lci_dask.simulation.detectors import DETECTORS
@@ -67,12 +67,11 @@ def _distributions(table: pd.DataFrame, colours: Colours, title: str, figure: Fi
             axes.stairs(shares, edges, color=colours[case], linewidth=1.4)
             axes.stairs(shares, edges, color=colours[case], fill=True, alpha=0.08)
         seen, label = rows[rows["count"] > 0], DETECTORS[test].label
-        if rows["low"].min() > 0:
-            _logarithmic(axes)
-            if seen["low"].min() == rows["low"].min():
-                label += " (the first bin reaches down to 0)"
         low, high = seen["low"].min(), seen["high"].max()
         if rows["low"].min() > 0:
+            _logarithmic(axes)
+            if low == rows["low"].min():
+                label += " (the first bin reaches down to 0)"
             low, high = 10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high))
         axes.set(xlim=(low, high), xlabel=label)
     panels[0].set_ylabel("share of replicates")
@@ -107,6 +106,7 @@ def _curves(
 
 def _logarithmic(axes: Axes) -> None:
     axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(numticks=6))
     # The default labels are formulas, which these figures do not parse.
     axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
     axes.xaxis.set_minor_locator(NullLocator())

@@ -78,6 +78,6 @@ DETECTORS = {
         "q3_cutoff",
         "|z|",
         curve=_decades(-1, 3, 12),
-        bins=tuple(step / 50 for step in range(-50, 51)),
+        bins=tuple(step / 100 for step in range(-100, 101)),
     ),
 }

@@ -28,7 +28,7 @@ def has_ended(process):
 
 
 def test_an_unguarded_script_that_is_killed_resumes_to_the_same_tables(tmp_path):
-    options = {"cases": "b", "examinees": 300, "out": str(tmp_path / "run"), "no_report": True}
+    options = {"cases": "b", "examinees": 300, "stats": "lci", "out": str(tmp_path / "run")}
     # Far more replicates than are wanted, so that the kill cannot come too late.
     endless = options | {"replicates": 10**6, "workers": 2, "batch_size": 2}
     (script := tmp_path / "script.py").write_text(f"import lci_dask\nlci_dask.study(**{endless})")
@@ -43,9 +43,9 @@ def test_an_unguarded_script_that_is_killed_resumes_to_the_same_tables(tmp_path)
     wait_until(lambda: all(map(has_ended, family)))
     assert json.loads((tmp_path / "run" / "run.json").read_text())["state"] == "running"
 
-    resumed = lci_dask.study(**options, replicates=260, workers=1)
+    resumed = lci_dask.study(**options, replicates=260, workers=1, no_report=True)
     assert resumed.summary["from_checkpoints"] > 0
-    undisturbed = lci_dask.study("b", examinees=300, replicates=260, workers=1)
+    undisturbed = lci_dask.study(**options | {"out": None}, replicates=260, workers=1)
     pd.testing.assert_frame_equal(resumed.ratios, undisturbed.ratios, check_exact=True)
     pd.testing.assert_frame_equal(resumed.curves, undisturbed.curves, check_exact=True)
 
