@@ -1,4 +1,4 @@
-"""Studies: speed beside a loop over the peer, scaling, memory, and the paper's tables.
+"""Studies: speed beside a loop over the peer, memory, and the paper's tables.
 
 Run one part at a time, such as `python tests/benchmarks/studies.py paper`.
 """
@@ -32,10 +32,19 @@ def run_paper(out, workers, *assignments):
     return timed_process([*command, *changes])[0]
 
 
+def _others_seconds():
+    """Processor time of all but this process and its ended children, niced work included."""
+    machine, own = psutil.cpu_times(), psutil.Process().cpu_times()
+    return machine.user + machine.system + getattr(machine, "nice", 0) - sum(own[:4])
+
+
 def paper(out, options):
     """The paper's study at full size, and how its LCI entries meet the published ones."""
     run_paper(out, options.workers, "replicates=2")  # compiles the kernels
-    print(f"{run_paper(out, options.workers):.1f} s on {options.workers} workers")
+    before = _others_seconds()
+    seconds = run_paper(out, options.workers)
+    load = (_others_seconds() - before) / seconds
+    print(f"{seconds:.1f} s on {options.workers} workers; other programs took {load:.2f} cores")
     ratios = pd.read_parquet(out / "ratios.parquet").query("test == 'lci'")
     for ratio in ("dependency", "independency"):
         gap = (ratios[ratio] - ratios[f"paper_{ratio}"]).abs().dropna()
@@ -64,13 +73,6 @@ def peer(_out, options):
             total += count * seconds.mean() / options.workers
             variance += (count / options.workers) ** 2 * seconds.var(ddof=1) / len(seconds)
     print(f"{total:.0f} s (se {variance**0.5:.0f}) for the study on {options.workers} cores")
-
-
-def scaling(out, options):
-    """The paper's study on one worker and on two."""
-    run_paper(out, 1, "replicates=2")
-    one, two = (run_paper(out, n, f"replicates={options.replicates}") for n in (1, 2))
-    print(f"one worker {one:.1f} s, two {two:.1f} s: {one / two:.2f}x")
 
 
 def _peaks(measure, work):
@@ -144,12 +146,11 @@ def simulate(out, options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (paper, peer, scaling, memory, graph, simulate)}
+    parts = {part.__name__: part for part in (paper, peer, memory, graph, simulate)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--sample", type=int, default=30, help="replicates a case, for the peer")
-    parser.add_argument("--replicates", type=int, default=1000, help="for scaling")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         parts[arguments.part](Path(folder), arguments)
