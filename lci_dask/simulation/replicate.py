@@ -1,7 +1,7 @@
 """One replicate: draw an exam, and put it through the same core as a real one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lci_dask.dependence.core import Exam, examine
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import MemoryMatrix
+from lci_dask.responses.units import Design
 from lci_dask.simulation.detectors import DETECTORS
 from lci_dask.simulation.generator import draw_rows
 from lci_dask.simulation.recipe import Recipe
@@ -37,9 +38,10 @@ def replicate(case: Case, seed: int, index: int, stats: Sequence[str]) -> dict[s
     """(pairs,) columns in test order: the truth, the statistics, and how the fit ended."""
     streams = Streams(seed, case.recipe.name, index)
     scenario = case.recipe.realise(streams)
-    # The core fits one population, so a scenario's groups are analysed pooled.
-    rows = replace(draw_rows(scenario, streams, case.examinees), group=None)
-    exam = Exam.of(MemoryMatrix(Chunk.of(rows, case.n_items)))
+    rows = draw_rows(scenario, streams, case.examinees)
+    sampling = Design(weighted=rows.weight is not None, clustered=rows.unit is not None)
+    matrix = MemoryMatrix(Chunk.of(rows, case.n_items))
+    exam = Exam.of(matrix, len(scenario.model.abilities), sampling)
     findings = examine(exam, stats)
 
     pairs, fit = np.triu_indices(case.n_items, 1), findings.fit

@@ -68,6 +68,16 @@ def test_a_replicate_is_the_analysis_of_the_simulated_exam(reference):
         np.testing.assert_allclose(kept[column], analysed[column], rtol=1e-6, atol=1e-9)
 
 
+def test_a_replicate_is_analysed_with_its_design(tmp_path):
+    model = JOBS / "models" / "survey.toml"
+    kept = small(cases=model, replicates=1, examinees=2000, out=tmp_path).pairs
+    exam = lci_dask.simulate(model, examinees=2000).responses.reset_index()
+    design = {"group": "group", "weight": "weight", "psu": "school", "exclude": "booklet"}
+    analysed = lci_dask.analyze(exam, stats="lci,q3,g2", **design).pairs
+    for column in ("lci", "q3", "g2"):
+        np.testing.assert_allclose(kept[column], analysed[column], rtol=1e-3, atol=1e-4)
+
+
 @pytest.mark.parametrize("compute", [{"batch_size": 4}, {"workers": 4, "batch_size": 1}])
 def test_workers_and_batches_change_nothing(reference, compute):
     assert_same(small(**compute), reference)
