@@ -1,18 +1,14 @@
 """The commands. Each builds a job and runs it; heavy imports wait until then."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from lci_dask.cli import detached
 from lci_dask.cli import options as opt
-from lci_dask.errors import InputError, JobError
+from lci_dask.cli.foreground import build_and_run, exit_status, run_and_print
 from lci_dask.version import __version__
-
-if TYPE_CHECKING:
-    from lci_dask.settings.base import Job
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -52,6 +48,11 @@ def analyze(
     parameters: opt.Parameters = None,
     epsilon: opt.Epsilon = None,
     alpha: opt.Alpha = None,
+    min_effect: opt.MinEffect = None,
+    keep: opt.Keep = None,
+    bootstrap: opt.Bootstrap = None,
+    bootstrap_alpha: opt.BootstrapAlpha = None,
+    seed: opt.Seed = None,
     scaling: opt.Scaling = None,
     max_passes: opt.MaxPasses = None,
     abilities: opt.Abilities = False,
@@ -62,7 +63,7 @@ def analyze(
     chunk_rows: opt.ChunkRows = None,
 ) -> None:
     """Calibrate one exam and measure the dependence of every item pair."""
-    _build_and_run("analyze", context)
+    build_and_run("analyze", context)
 
 
 @app.command()
@@ -93,7 +94,7 @@ def latent(
     chunk_rows: opt.ChunkRows = None,
 ) -> None:
     """Estimate the ability distribution, the item parameters being known."""
-    _build_and_run("latent", context)
+    build_and_run("latent", context)
 
 
 @app.command()
@@ -110,7 +111,7 @@ def simulate(
     chunk_rows: opt.ChunkRows = None,
 ) -> None:
     """Draw responses from a Bayesian network IRT model, as chunked Parquet."""
-    _build_and_run("simulate", context)
+    build_and_run("simulate", context)
 
 
 @app.command()
@@ -132,37 +133,11 @@ def run(
     from lci_dask.service.job_file import load_job
 
     options = opt.given({**context.params, "job_file": None, "assignments": None})
-    with _exit_status():
-        _run(load_job(job_file, assignments or [], options))
+    with exit_status():
+        run_and_print(load_job(job_file, assignments or [], options))
 
 
-def _build_and_run(kind: str, context: typer.Context) -> None:
-    from lci_dask.settings.kinds import build_job
-
-    with _exit_status():
-        _run(build_job({**opt.given(context.params), "kind": kind}))
-
-
-def _run(job: "Job") -> None:
-    from lci_dask.cli.display import print_outcome, watching
-    from lci_dask.service.execute import execute
-
-    if job.out is None:
-        raise InputError("--out is missing. Name a folder for the results.")
-    with watching() as progress:
-        outcome = execute(job, progress=progress)
-    print_outcome(job, outcome)
-
-
-@contextmanager
-def _exit_status() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, JobError, OSError, MemoryError) as error:
-        from lci_dask.cli.display import say
-
-        say(f"Error: {str(error) or 'out of memory. Use fewer --workers, or a cluster.'}")
-        raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+app.add_typer(detached.app)
 
 
 def main() -> None:

@@ -35,13 +35,27 @@ Decimal = Annotated[
     str | None, _option("Scoring", ".|,", "The decimal mark of weights and counts, if unclear.")
 ]
 
-Stats = Annotated[str | None, _option("Analysis", "LIST", "Any of lci,q3,g2. Default: all.")]
+Stats = Annotated[
+    str | None, _option("Analysis", "LIST", "Any of lci,q3,g2,network. Default: all.")
+]
 ItemModel = Annotated[
     str | None, _option("Analysis", "rasch|2pl|3pl", "Behind Q3 and G². Default: 2pl.")
 ]
 Parameters = Annotated[str | None, _option("Analysis", "FILE", "Known item parameters.")]
 Alpha = Annotated[
     float | None, _option("Analysis", "A", "The family-wise error rate. Default: 0.05.")
+]
+MinEffect = Annotated[
+    float | None, _option("Analysis", "BITS", "The least dependence that matters. Default: 0.002.")
+]
+Keep = Annotated[
+    list[str] | None, _option("Analysis", "GLOB", "Never suggest removing these; repeatable.")
+]
+Bootstrap = Annotated[
+    int | None, _option("Analysis", "B", "Set LCI's thresholds, and p-values, from B draws.")
+]
+BootstrapAlpha = Annotated[
+    float | None, _option("Analysis", "A", "The bootstrap's level for a pair. Default: 0.01.")
 ]
 Distribution = Annotated[
     str | None,

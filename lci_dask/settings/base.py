@@ -23,7 +23,9 @@ def _path_as_text(value: Any) -> Any:
 Location = Annotated[str, BeforeValidator(_path_as_text), Field(min_length=1)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
 Statistics = Annotated[
-    tuple[Literal["lci", "q3", "g2"], ...], BeforeValidator(comma_separated), Field(min_length=1)
+    tuple[Literal["lci", "q3", "g2", "network"], ...],
+    BeforeValidator(comma_separated),
+    Field(min_length=1),
 ]
 Bits = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[int, Field(ge=1)]

@@ -1,5 +1,6 @@
 """Jobs that read an exam's responses."""
 
+import math
 import os
 from typing import Annotated, Any, Literal
 
@@ -60,14 +61,26 @@ class ExamJob(Job):
 
 class AnalyzeJob(ExamJob):
     kind: Literal["analyze"] = "analyze"
-    stats: Statistics = ("lci", "q3", "g2")
+    stats: Statistics = ("lci", "q3", "g2", "network")
     model: Annotated[Literal["rasch", "2pl", "3pl"], BeforeValidator(_lower)] = "2pl"
     epsilon: Bits | None = None
     alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    min_effect: Bits = 0.002
+    keep: Texts = ()
+    bootstrap: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    bootstrap_alpha: Annotated[float, Field(gt=0, lt=1)] = 0.01
+    seed: Annotated[int, Field(ge=0)] = 0
 
     def model_post_init(self, _context: Any) -> None:
         if self.epsilon is not None and "lci" not in self.stats:
             raise ValueError("epsilon is LCI's threshold: add lci to stats, or drop epsilon")
+        if self.bootstrap is not None and self.epsilon is not None:
+            raise ValueError("bootstrap sets each pair's threshold: drop it, or epsilon")
+        if self.bootstrap is not None and (self.bootstrap + 1) * self.bootstrap_alpha < 1 - 1e-9:
+            least = math.ceil(1 / self.bootstrap_alpha - 1 - 1e-9)
+            raise ValueError(f"bootstrap must be at least {least} to reach bootstrap_alpha")
+        if self.bootstrap is not None and set(self.stats) == {"network"}:
+            raise ValueError("bootstrap is for lci, q3 and g2: add one of them to stats")
         if self.parameters is not None and self.model != "2pl":
             raise ValueError("model is for items that are to be fitted: drop it, or parameters")
 

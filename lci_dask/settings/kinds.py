@@ -12,6 +12,7 @@ from lci_dask.settings.base import Job, explain
 # Each kind's settings, and the name of its module in `workflows` and in `report`.
 KINDS = {
     "analyze": ("exam:AnalyzeJob", "analysis"),
+    "convert": ("exam:ConvertJob", "convert"),
     "latent": ("exam:LatentJob", "latent"),
     "simulate": ("simulation:SimulateJob", "simulate"),
     "study": ("simulation:StudyJob", "study"),

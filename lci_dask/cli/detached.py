@@ -1,0 +1,5 @@
+"""The commands for jobs that outlive their shell."""
+
+import typer
+
+app = typer.Typer()
