@@ -15,7 +15,7 @@ _WATCH_SECONDS = 0.5
 
 @contextmanager
 def process_pool(workers: int) -> Iterator[Executor]:
-    from loky import ProcessPoolExecutor  # type: ignore[import-untyped]
+    from loky import ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(
         workers, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
