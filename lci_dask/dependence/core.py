@@ -1,7 +1,7 @@
 """The array-level analysis: one exam's fit and pair statistics, on any response matrix."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import methodcaller
 
@@ -9,6 +9,9 @@ import numpy as np
 
 from lci_dask.dependence.g2 import g2
 from lci_dask.dependence.lci import EXCHANGES, Lci, lci
+from lci_dask.dependence.network.base import Base
+from lci_dask.dependence.network.search import Standard, search
+from lci_dask.dependence.network.verdicts import Verdicts
 from lci_dask.dependence.q3 import q3
 from lci_dask.errors import InputError
 from lci_dask.irt.calibration import Fit, calibrate, estimable_groups
@@ -89,6 +92,7 @@ class Findings:
     g2: Floats | None
     x2: Floats | None
     g2_p: Floats | None
+    network: Verdicts | None
 
 
 def examine(
@@ -97,10 +101,11 @@ def examine(
     progress: Progress | None = None,
     *,
     item_model: ItemModel = "2pl",
+    standard: Standard | None = None,
     always_fit: bool = False,
     max_passes: int = MAX_PASSES,
 ) -> Findings:
-    """Compute those of "lci", "q3" and "g2" that `stats` names. LCI alone needs no fit."""
+    """Compute those of lci, q3, g2 and network that `stats` names. LCI alone needs no fit."""
     progress = progress or Progress()
     screening, testable = exam.screening, exam.testable()
     if len(screening.fitted) < LEAST_ITEMS:
@@ -125,4 +130,18 @@ def examine(
         progress.stage("LCI", EXCHANGES)
         whole = lci(exam.matrix, exam.census.n)
         found_lci = Lci(*np.where(testable, (whole.value, whole.coverage), np.nan))
-    return Findings(fit, found_lci, found_q3, found_g2, found_x2, found_p)
+    verdicts = (
+        _judge(exam, standard or Standard(), progress, max_passes) if "network" in stats else None
+    )
+    return Findings(fit, found_lci, found_q3, found_g2, found_x2, found_p, verdicts)
+
+
+def _judge(exam: Exam, standard: Standard, progress: Progress, max_passes: int) -> Verdicts:
+    if exam.bank is not None:
+        exam = replace(exam, screening=Screening.of(exam.census), bank=None)
+    items = exam.screening.fitted
+    if len(items) < LEAST_ITEMS:
+        raise InputError(f"the network needs {LEAST_ITEMS} usable items. Leave it out of --stats.")
+    base = Base(*exam.fitted, exam.screening.linked_sets, max_passes)
+    network = search(base, exam.testable()[np.ix_(items, items)], exam.design, standard, progress)
+    return Verdicts.of(network, exam.screening, standard)

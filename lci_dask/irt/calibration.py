@@ -53,7 +53,7 @@ class Fit:
 
     def curves(self, n_terms: int = 0) -> Curves:
         assert isinstance(self.likelihood.rule, Grid)
-        return Curves.of(self.model, self.likelihood.rule.nodes, n_terms)
+        return Curves.of(self.model, self.likelihood.rule.nodes, n_terms, self.layout.families)
 
 
 def estimable_groups(census: Census, n_dimensions: int = 1) -> Flags:
@@ -66,22 +66,20 @@ def calibrate(
     layout: Layout,
     rule: Rule,
     max_passes: int = MAX_PASSES,
-    missing: Floats | None = None,
+    stretch: Floats | None = None,
 ) -> Fit:
-    """Fit the free parameters from the layout's template; `missing` information may be guessed."""
+    """Fit the free parameters from the layout's template; the EM's `stretch` may be guessed."""
     parameters, passes = layout.vector(layout.template)[layout.free], 0
     while True:
         likelihood = Likelihood(matrix, layout, rule)
         start = np.clip(parameters, *likelihood.bounds)
-        if not layout.n_terms:
-            # With known items it is cheap, and each group's slow directions would take passes.
-            missing = likelihood.missing_information(start)
         allowed = min(max_passes - passes, rule.patience or max_passes)
-        ascent = maximise(likelihood, start, allowed, missing, rule.tolerance)
-        parameters, passes, missing = (
+        # With known items an exact start is cheap, and groups would take passes each to learn.
+        ascent = maximise(likelihood, start, allowed, stretch, rule.tolerance, not layout.n_terms)
+        parameters, passes, stretch = (
             ascent.point.parameters,
             passes + ascent.passes,
-            ascent.missing,
+            ascent.stretch,
         )
         model = likelihood.model(parameters)
         finer = rule.refined(model)

@@ -1,6 +1,6 @@
 """The E-step's contract, which the one-dimensional grid and the adaptive rule both keep.
 
-"Places" number every item's terms, then every group's statistics.
+"Places" number every item's terms, then two shifts for every arc, then every group's statistics.
 """
 
 from collections.abc import Iterator
@@ -18,8 +18,8 @@ class Expectation(Sums):
     """Weighted sums over examinees of posterior expectations (Hanson's eq. 5)."""
 
     log_likelihood: float
-    item_scores: Floats  # (items, terms) the gradient
-    item_information: Floats  # (items, terms, terms) of the complete data
+    item_scores: Floats  # (items + variants, terms) the gradient
+    item_information: Floats  # (items + variants, terms, terms) of the complete data
     group_weights: Floats  # (groups,)
     group_statistics: Floats  # (groups, statistics)
 

@@ -9,13 +9,15 @@ from typing import Self
 
 import numpy as np
 
+from lci_dask.irt.families import NO_FAMILIES, Families
 from lci_dask.irt.model import Model
 from lci_dask.responses.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Curves:
-    model: Model
+    model: Model  # without parents: the items, then the families' variants
+    families: Families
     nodes: Floats  # (nodes,) equally spaced
     log_prior: Floats  # (groups, nodes)
     statistics: Floats  # (nodes, statistics) of the ability distributions
@@ -25,8 +27,12 @@ class Curves:
     odds_slope: Floats  # (items, terms, nodes) derivatives of log_odds
 
     @classmethod
-    def of(cls, model: Model, nodes: Floats, n_terms: int = 0) -> Self:
+    def of(
+        cls, model: Model, nodes: Floats, n_terms: int = 0, families: Families | None = None
+    ) -> Self:
         """`n_terms` is 0 when no derivatives are wanted, else 2 or 3."""
+        families = families or NO_FAMILIES
+        model = families.with_variants(model)
         log_odds = logits = model.logits(nodes[:, None])
         log_wrong = -np.maximum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))
         odds_slope = np.ones((model.n_items, max(n_terms, 2), len(nodes)))
@@ -44,8 +50,20 @@ class Curves:
         log_prior = np.array([ability.log_weights(nodes) for ability in model.abilities])
         statistics = model.abilities[0].statistics(nodes)
         return cls(
-            model, nodes, log_prior, statistics, log_odds, log_wrong, right, odds_slope[:, :n_terms]
+            model,
+            families,
+            nodes,
+            log_prior,
+            statistics,
+            log_odds,
+            log_wrong,
+            right,
+            odds_slope[:, :n_terms],
         )
+
+    @property
+    def n_items(self) -> int:
+        return self.model.n_items - len(self.families.keys)
 
     @property
     def n_terms(self) -> int:
@@ -54,11 +72,7 @@ class Curves:
     @property
     def logistic(self) -> bool:
         """Whether the slope-weighted score is sufficient for ability."""
-        return not self.model.guessing.any()
-
-    def wrong_slope(self) -> Floats:
-        """(items, terms, nodes) derivatives of log_wrong."""
-        return -self.right[:, None] * self.odds_slope
+        return not (self.families or self.model.guessing.any())
 
     def information(self, answered: Floats) -> Floats:
         """(items, terms, terms) expected complete-data information, given answers at each node."""

@@ -1,24 +1,27 @@
-"""The one EM loop: Lange's (1995) quasi-Newton acceleration of the EM gradient algorithm.
+"""The one EM loop, with quasi-Newton acceleration.
 
-A plain EM step divides the gradient by the complete-data information. Subtracting the missing
-information makes it a Newton step. That part is learnt from the steps taken, and computed afresh
-when a fit is slow. Damping leads back to ever shorter EM steps, so the objective cannot fall.
+A plain EM step divides the gradient by the complete-data information. In coordinates where that
+information is the identity, Newton's step is the EM's times a "stretch" matrix, which undoes the
+share of information that is missing. The stretch is learnt from the steps taken, and computed
+afresh when a fit is slow. A step that would lower the objective is not taken.
 """
 
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrf, dpotri, dtrtrs
 
 from lci_dask.responses.arrays import Floats
 
 MAX_PASSES = 500
 # The squared distance to the maximum, in standard errors, at which a fit has converged.
-TOLERANCE = 1e-14
+TOLERANCE = 1e-10
+_SAFE_OVERLAP = 0.02
 _ROUNDING = 1e-12
-_PASSES_BETWEEN_REFRESHES = 16
-_LEAST_DAMPING = 1e-3
+_PASSES_BETWEEN_REFRESHES = 120
+# A direction is never taken to be flatter than this share of what was thought.
+_LEAST_CURVATURE = 0.03
 
 
 @dataclass(frozen=True)
@@ -48,85 +51,109 @@ class Ascent:
     trace: list[float]  # the objective at the start and after each accepted step
     passes: int
     converged: bool
-    missing: Floats  # the missing information as learnt
+    stretch: Floats  # as learnt: a good start for a similar fit
 
 
 def maximise(
     problem: Problem,
     start: Floats,
     max_passes: int = MAX_PASSES,
-    missing: Floats | None = None,
+    stretch: Floats | None = None,
     tolerance: float = TOLERANCE,
+    exact_start: bool = False,
 ) -> Ascent:
-    """Climb from `start`, with a first guess at the `missing` information if there is one."""
+    """Climb from `start`, with a `stretch` that is guessed, plain, or computed there."""
     point = problem.evaluate(start)
-    missing = np.zeros_like(point.information) if missing is None else missing
-    trace, damping, passes = [point.objective], 0.0, 1
+    root, trace, passes, radius = _root(point), [point.objective], 1, np.inf
+    stretch = np.eye(len(start)) if stretch is None else stretch
     while True:
-        step, damping = _step(point, missing, damping, problem.bounds)
-        converged = bool(step @ point.gradient * (1 + damping) < tolerance)
+        if passes % _PASSES_BETWEEN_REFRESHES == 0 or (exact_start and passes == 1):
+            stretch = _exact_stretch(root, problem.missing_information(point.parameters))
+        gradient = _solve(root, point.gradient)
+        step, pull, move, share = _step(point, root, stretch, gradient, problem.bounds)
+        converged = bool(step @ pull < tolerance)
         if converged or passes >= max_passes:
-            return Ascent(point, trace, passes, converged, missing)
-        trial = problem.evaluate(np.clip(point.parameters + step, *problem.bounds))
+            return Ascent(point, trace, passes, converged, stretch)
+        length = np.sqrt(step @ step)
+        share = min(share, radius / length)
+        trial = problem.evaluate(np.clip(point.parameters + share * move, *problem.bounds))
         passes += 1
-        missing = _learn(missing, point, trial)
+        change = _solve(root, point.gradient - trial.gradient)
         if trial.objective >= point.objective - _ROUNDING * abs(point.objective):
-            point, damping = trial, damping / 4 if damping > _LEAST_DAMPING / 1000 else 0.0
+            point, root, radius = trial, _root(trial), max(radius, 3 * share * length)
             trace.append(point.objective)
         else:
-            damping = max(4 * damping, 30 * _LEAST_DAMPING)
-        if passes % _PASSES_BETWEEN_REFRESHES == 0:
-            missing = problem.missing_information(point.parameters)
+            radius = share * length / 3
+        stretch = _learn(stretch, share * step, change, share * pull)
 
 
-def _learn(missing: Floats, before: Point, after: Point) -> Floats:
-    """The symmetric rank-one update that explains the change in the gradient."""
-    step = after.parameters - before.parameters
-    complete = (before.information @ step + after.information @ step) / 2
-    surprise = complete + after.gradient - before.gradient - missing @ step
-    overlap = surprise @ step
-    if overlap**2 <= 1e-6 * (surprise @ surprise) * (step @ step):
-        return missing
-    return missing + np.outer(surprise, surprise / overlap)
+def _root(point: Point) -> Floats:
+    """The lower Cholesky factor of the complete-data information."""
+    information = point.information.copy()
+    # The ridge stands in for information that a parameter without a say has lost entirely.
+    information.flat[:: len(information) + 1] += 1e-9 + 1e-12 * information.diagonal()
+    root, failed = dpotrf(information.T, lower=True, overwrite_a=True)
+    if failed:
+        raise FloatingPointError("the likelihood's derivatives are not finite")
+    return np.asarray(root)
+
+
+def _solve(root: Floats, values: Floats, *, transposed: bool = False) -> Floats:
+    return (
+        np.asarray(dtrtrs(root, values, lower=True, trans=transposed)[0]) if len(root) else values
+    )
+
+
+def _exact_stretch(root: Floats, missing: Floats) -> Floats:
+    """Far from the maximum the observed information may not be positive, and is damped."""
+    shares, identity = _solve(root, _solve(root, missing).T), np.eye(len(root))
+    for damping in (1e-5, 1e-3, 1e-2, 1e-1, 1.0) if len(root) else ():
+        if not dpotrf((1 + damping / 2) * identity - shares, lower=True)[1]:
+            lower = dpotri(dpotrf((1 + damping) * identity - shares, lower=True)[0], lower=True)[0]
+            return np.asarray(lower + np.tril(lower, -1).T)
+    return identity
+
+
+def _learn(stretch: Floats, step: Floats, change: Floats, expected: Floats) -> Floats:
+    """Make the stretch explain the gradient's `change` along a step, and keep it positive."""
+    least, curvature = _LEAST_CURVATURE * (step @ expected), step @ change
+    if not least > 0:
+        return stretch
+    if curvature < least:
+        change = change + (least - curvature) / (step @ expected) * expected
+        curvature = least
+    foreseen = stretch @ change
+    surprise = step - foreseen
+    overlap = surprise @ change
+    # The symmetric rank-one update learns fastest, but is safe only when it lengthens steps.
+    if overlap > _SAFE_OVERLAP * curvature:
+        return stretch + np.outer(surprise, surprise / overlap)
+    other = (surprise - overlap / (2 * curvature) * step) / curvature
+    half = np.outer(other, step)
+    return stretch + half + half.T
 
 
 def _step(
-    point: Point, missing: Floats, damping: float, bounds: tuple[Floats, Floats]
-) -> tuple[Floats, float]:
-    """An ascent step within the bounds, and the damping that it took."""
-    reach = 1 + np.abs(point.parameters) / 2
-    least = np.maximum(bounds[0] - point.parameters, -reach)
-    most = np.minimum(bounds[1] - point.parameters, reach)
-    while damping < 1e12:
-        curvature = (1 + damping) * point.information - missing
-        # The ridge stands in for information that an item without a say has lost entirely.
-        curvature.flat[:: len(curvature) + 1] += 1e-9 * (1 + damping)
-        step = _boxed_newton(curvature, point.gradient, least, most)
-        if step is not None:
-            return step, damping
-        damping = max(4 * damping, _LEAST_DAMPING)
-    raise FloatingPointError("the likelihood's derivatives are not finite")
-
-
-def _boxed_newton(
-    curvature: Floats, gradient: Floats, least: Floats, most: Floats
-) -> Floats | None:
-    """Newton's step, with parameters that would leave the box held on its faces."""
-    step = np.zeros(len(gradient))
-    free = ~(((least == 0) & (gradient <= 0)) | ((most == 0) & (gradient >= 0)))
-    while free.any():
-        inner = curvature if free.all() else curvature[free][:, free]
-        _, solved, failed = dposv(inner, (gradient - curvature @ np.where(free, 0, step))[free])
-        if failed:
-            return None
-        step[free] = solved
-        excess = np.maximum(step - most, least - step)
-        if excess.max() <= 0:
+    point: Point, root: Floats, stretch: Floats, gradient: Floats, bounds: tuple[Floats, Floats]
+) -> tuple[Floats, Floats, Floats, float]:
+    """Newton's step along the bounds that hold; the part of the gradient that it answers; the
+    same step in the parameters; and the share of it that stays within reach."""
+    parameters = point.parameters
+    reach = 1 + np.abs(parameters) / 2
+    least, most = bounds[0] - parameters, bounds[1] - parameters
+    held = ((least == 0) & (point.gradient <= 0)) | ((most == 0) & (point.gradient >= 0))
+    while True:
+        pull = gradient
+        if held.any():
+            normals = _solve(root, np.eye(len(held))[:, held])
+            stretched = normals.T @ stretch
+            pull = gradient - normals @ dposv(stretched @ normals, stretched @ gradient)[1]
+        step = stretch @ pull
+        move = np.where(held, 0.0, _solve(root, step, transposed=True))
+        blocked = ((least == 0) & (move < 0)) | ((most == 0) & (move > 0))
+        if not blocked.any():
             break
-        # Holding the worst offenders often brings the others back inside.
-        overshoot = np.where(excess > 0, excess / np.maximum(np.abs(step), 1e-300), 0)
-        held = overshoot >= 0.9 * overshoot.max()
-        step[held] = np.clip(step, least, most)[held]
-        free &= ~held
-    gain = step @ gradient - step @ curvature @ step / 2
-    return step if gain > 0 or not step.any() else None
+        held |= blocked
+    room = np.minimum(np.where(move > 0, most, -least) * (1 + 1e-9), reach)
+    share = 1 / max(1.0, (np.abs(move) / np.maximum(room, 1e-300)).max(initial=0))
+    return step, pull, move, share

@@ -11,9 +11,11 @@ from typing import Self
 import numpy as np
 
 from lci_dask.irt.curves import Curves
+from lci_dask.irt.families import Families, bit
 from lci_dask.irt.products import Factors
 from lci_dask.jit import kernel
 from lci_dask.responses.arrays import Floats, Integers, Words
+from lci_dask.responses.matrix import Sums
 from lci_dask.responses.patterns import Patterns
 
 _OUTCOMES = np.arange(81) // 3 ** np.arange(4)[:, None] % 3  # (4, 81): 0 missing, 1 wrong, 2 right
@@ -23,12 +25,12 @@ _RUN = 8192
 
 
 @dataclass(frozen=True)
-class Counts:
+class Counts(Sums):
     """Posterior weight at each node."""
 
     log_likelihood: float
-    answered: Floats  # (items, nodes)
-    right: Floats  # (items, nodes)
+    answered: Floats  # (items + variants, nodes)
+    right: Floats  # (items + variants, nodes)
     by_group: Floats  # (groups, nodes)
 
 
@@ -36,21 +38,30 @@ class Counts:
 class OutcomeTables:
     n_items: int
     n_groups: int
-    factors: Factors  # the groups' priors, then 81 rows for each four items
+    families: Families
+    # The groups' priors, then 81 rows for each four items, then each variant wrong and right.
+    factors: Factors
 
     @classmethod
     def of(cls, curves: Curves) -> Self:
-        (n_items, n_nodes), n_groups = curves.right.shape, len(curves.log_prior)
-        n_quartets = -(-n_items // 4)
+        n_items, n_nodes, n_groups = curves.n_items, len(curves.nodes), len(curves.log_prior)
+        n_quartets, families = -(-n_items // 4), curves.families
+        chances = np.stack([np.exp(curves.log_wrong), curves.right], axis=1)
         outcomes = np.ones((4 * n_quartets, 3, n_nodes))
-        outcomes[:n_items, 1], outcomes[:n_items, 2] = np.exp(curves.log_wrong), curves.right
-        rows = np.empty((n_groups + 81 * n_quartets, n_nodes))
+        outcomes[:n_items, 1:] = chances[:n_items]
+        outcomes[families.structure[0]] = 1
+        first_variant = n_groups + 81 * n_quartets
+        rows = np.empty((first_variant + 2 * len(families.keys), n_nodes))
         rows[:n_groups] = np.exp(curves.log_prior)
         duos = (outcomes[::2, None] * outcomes[1::2, :, None]).reshape(-1, 9, n_nodes)
-        np.multiply(
-            duos[::2, None], duos[1::2, :, None], rows[n_groups:].reshape(-1, 9, 9, n_nodes)
-        )
-        return cls(n_items, n_groups, Factors.of(rows))
+        quartets = rows[n_groups:first_variant].reshape(-1, 9, 9, n_nodes)
+        np.multiply(duos[::2, None], duos[1::2, :, None], quartets)
+        rows[first_variant:] = chances[n_items:].reshape(-1, n_nodes)
+        return cls(n_items, n_groups, families, Factors.of(rows))
+
+    @property
+    def _first_variant(self) -> int:
+        return self.n_groups + 81 * -(-self.n_items // 4)
 
     def posteriors(self, patterns: Patterns) -> Floats:
         """(patterns, nodes)."""
@@ -62,18 +73,52 @@ class OutcomeTables:
             run = patterns[start : start + _RUN]
             log_likelihood += self.factors.count(self._choices(run), run.weight, counts)
         rows = Factors.as_rows(counts)
-        margins = _MARGINS @ rows[self.n_groups :].reshape(-1, 81, rows.shape[1])
+        margins = _MARGINS @ rows[self.n_groups : self._first_variant].reshape(
+            -1, 81, rows.shape[1]
+        )
         answered = margins[:, :4].reshape(-1, rows.shape[1])[: self.n_items]
         right = margins[:, 4:].reshape(-1, rows.shape[1])[: self.n_items]
+        if self.families:
+            children, variants = self.families.structure[0], rows[self._first_variant :]
+            answered[children] = right[children] = 0
+            answered = np.concatenate([answered, variants[::2] + variants[1::2]])
+            right = np.concatenate([right, variants[1::2]])
         return Counts(log_likelihood, answered, right, rows[: self.n_groups])
 
     def _choices(self, patterns: Patterns) -> Integers:
-        quartets = np.flatnonzero(np.bincount(patterns.seen_items() // 4))
-        choices = np.empty((len(patterns), 1 + len(quartets)), np.int32)
+        items = patterns.seen_items()
+        quartets, families = np.flatnonzero(np.bincount(items // 4)), self.families.seen_in(items)
+        choices = np.empty((len(patterns), 1 + len(quartets) + len(families)), np.int32)
         _choose(
             patterns.answered, patterns.correct, patterns.group, quartets, self.n_groups, choices
         )
+        if len(families):
+            variants, children = (
+                self.families.variants_in(patterns, families),
+                self.families.structure[0][families],
+            )
+            _choose_variants(
+                patterns.correct, children, variants, self._first_variant, self.n_groups, choices
+            )
         return choices
+
+
+@kernel
+def _choose_variants(
+    correct: Words,
+    children: Integers,
+    variants: Integers,
+    first_row: int,
+    row_of_ones: int,
+    choices: Integers,
+) -> None:
+    """Fill the last columns."""
+    for at in range(len(children)):
+        column, child = choices.shape[1] - len(children) + at, children[at]
+        for pattern in range(len(choices)):
+            variant = variants[at, pattern]
+            row = first_row + 2 * variant + bit(correct, pattern, child)
+            choices[pattern, column] = row if variant >= 0 else row_of_ones
 
 
 @kernel

@@ -10,9 +10,11 @@ from lci_dask.irt import estep, information
 from lci_dask.irt.contract import Expectation, Scores, Square
 from lci_dask.irt.curves import Curves
 from lci_dask.irt.em import TOLERANCE
+from lci_dask.irt.families import NO_FAMILIES, Families
 from lci_dask.irt.histogram import Histogram
 from lci_dask.irt.model import Model
 from lci_dask.irt.quadrature import Exposure, grid_for, orders_for, suffices
+from lci_dask.irt.scores import tile_scores
 from lci_dask.responses.arrays import Floats
 from lci_dask.responses.chunk import Chunk
 
@@ -29,7 +31,7 @@ class GridIntegrand:
         return information.missing_information(chunk, self.curves, self.orders)
 
     def scores(self, chunk: Chunk) -> Iterator[Scores]:
-        return information.pattern_scores(chunk, self.curves)
+        return (scores for _, scores in tile_scores(chunk, self.curves))
 
     def abilities(self, chunk: Chunk) -> tuple[Floats, Floats]:
         nodes = self.curves.nodes
@@ -43,6 +45,7 @@ class Grid:
     exposure: Exposure
     tolerance: float = TOLERANCE
     patience: int | None = None
+    families: Families = NO_FAMILIES
 
     @classmethod
     def of(cls, model: Model, exposure: Exposure) -> Self:
@@ -54,7 +57,7 @@ class Grid:
 
     def integrand(self, model: Model, n_terms: int, accuracy: float | None = None) -> GridIntegrand:
         orders = 0 if accuracy is None else orders_for(model, self.exposure, accuracy)
-        return GridIntegrand(Curves.of(model, self.nodes, n_terms), orders)
+        return GridIntegrand(Curves.of(model, self.nodes, n_terms, self.families), orders)
 
     def refined(self, model: Model) -> Self | None:
         # A histogram lives on its own nodes.

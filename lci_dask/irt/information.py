@@ -3,38 +3,22 @@
 It is the sum over examinees of the posterior covariance of the complete-data score. The score is
 smooth in ability, so its covariance is expanded in the first few orthogonal polynomials of each
 posterior, and each order costs one matrix product.
-
-Rows and columns list every item's terms, then every group's statistics.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 
-from lci_dask.irt.contract import Scores, Square
+from lci_dask.irt.contract import Square
 from lci_dask.irt.curves import Curves
 from lci_dask.irt.estep import split_by_kernel
 from lci_dask.irt.general_kernel import OutcomeTables
 from lci_dask.irt.score_kernel import Ladder
+from lci_dask.irt.scores import ScoreTable, scored_tiles, size_of
 from lci_dask.jit import kernel
-from lci_dask.responses.arrays import Bytes, Floats, Integers, unpack
+from lci_dask.responses.arrays import Floats
 from lci_dask.responses.chunk import Chunk
-from lci_dask.responses.patterns import Patterns, Tile, add_block
+from lci_dask.responses.patterns import Patterns, add_block
 
 _BLOCK_ROWS = 1024
-
-
-def size_of(curves: Curves) -> int:
-    n_statistics: int = curves.statistics.shape[1]
-    return curves.model.n_items * curves.n_terms + len(curves.log_prior) * n_statistics
-
-
-def places_of(curves: Curves, items: Integers, group: int) -> Integers:
-    """The rows of these items' terms and of this group's statistics."""
-    n_statistics = curves.statistics.shape[1]
-    first = curves.model.n_items * curves.n_terms + group * n_statistics
-    terms = items[:, None] * curves.n_terms + np.arange(curves.n_terms)
-    return np.concatenate([terms.ravel(), first + np.arange(n_statistics)])
 
 
 def missing_information(chunk: Chunk, curves: Curves, orders: int) -> Square:
@@ -42,66 +26,27 @@ def missing_information(chunk: Chunk, curves: Curves, orders: int) -> Square:
     booklets, rest = split_by_kernel(chunk, curves)
     for booklet in booklets:
         ladder = Ladder.of(booklet, curves)
-        places = places_of(curves, ladder.items, booklet.group[0])
+        places = ScoreTable(curves, ladder.items).places(booklet.group[0])
         add_block(total, places, _of_booklet(ladder, curves, orders))
     if len(rest):
         _add_scattered(total, rest, curves, orders)
     return Square(total)
 
 
-def pattern_scores(chunk: Chunk, curves: Curves) -> Iterator[Scores]:
-    tables = OutcomeTables.of(curves)
-    for tile in chunk.tiles():
-        posteriors = tables.posteriors(tile.patterns)[:, None]
-        values = ScoreTable(curves, tile.items).integrate(tile.patterns, posteriors)
-        group = tile.patterns.group[0]
-        yield Scores(group, places_of(curves, tile.items, group), values)
-
-
-class ScoreTable:
-    """The complete-data score of a tile's patterns, as a function of ability."""
-
-    def __init__(self, curves: Curves, items: Integers) -> None:
-        self.items = items
-        self._n_terms = curves.n_terms
-        self.if_right = curves.odds_slope[items].reshape(-1, len(curves.nodes)).T
-        wrong = (-curves.right[items, None] * curves.odds_slope[items]).reshape(
-            -1, len(curves.nodes)
-        )
-        self.if_answered = np.concatenate([wrong.T, curves.statistics], axis=1)
-        # Without guessing, a right answer adds the same to every item's terms.
-        self._shared = curves.logistic and curves.n_terms > 0
-
-    def integrate(self, patterns: Patterns, measures: Floats) -> Floats:
-        """Sum each score over (patterns, k, nodes) `measures`, giving (patterns * k, places)."""
-        flat = measures.reshape(-1, measures.shape[2])
-        scores = flat @ self.if_answered
-        if self._n_terms:
-            gains = flat @ (self.if_right[:, : self._n_terms] if self._shared else self.if_right)
-            answered = np.ascontiguousarray(unpack(patterns.answered, self.items))
-            correct = np.ascontiguousarray(unpack(patterns.correct, self.items))
-            _apply_answers(answered, correct, self._n_terms, gains, scores)
-        return scores
-
-
 def _add_scattered(total: Floats, patterns: Patterns, curves: Curves, orders: int) -> None:
     tables = OutcomeTables.of(curves)
-    residuals = np.zeros_like(curves.right)
-    for tile in patterns.tiles():
+    for tile, score in scored_tiles(patterns.tiles(), curves):
         posteriors = tables.posteriors(tile.patterns)
         if curves.n_terms:
-            block = _expanded(
-                ScoreTable(curves, tile.items), tile.patterns, posteriors, curves, orders
-            )
+            block = _expanded(score, tile.patterns, posteriors, curves, orders)
         else:
             block = _of_statistics(posteriors, tile.patterns.weight, curves)
-        add_block(total, places_of(curves, tile.items, tile.patterns.group[0]), block)
-        if curves.n_terms and not curves.logistic:
-            residuals[tile.items] += _residuals(tile, posteriors, curves)
-    if curves.n_terms and not curves.logistic:
-        # With guessing, the observed complete-data information falls short of the expected.
-        places = np.arange(curves.model.n_items * curves.n_terms).reshape(-1, curves.n_terms)
-        total[places[:, :, None], places[:, None]] += curves.bend(residuals)
+        add_block(total, score.places(tile.patterns.group[0]), block)
+    if curves.n_terms and curves.model.guessing.any():
+        # With guessing, the observed complete-data information differs from the expected.
+        counts = tables.expected_counts(patterns)
+        bend = curves.bend(counts.right - counts.answered * curves.right)
+        curves.families.add_curvature(total, bend, curves.n_items)
 
 
 def _expanded(
@@ -121,13 +66,6 @@ def _of_statistics(posteriors: Floats, weight: Floats, curves: Curves) -> Floats
     """With known items the score is the same function for everyone, and needs no expansion."""
     means, statistics = posteriors @ curves.statistics, curves.statistics
     return statistics.T * (weight @ posteriors) @ statistics - means.T * weight @ means
-
-
-def _residuals(tile: Tile, posteriors: Floats, curves: Curves) -> Floats:
-    """(items, nodes) right answers less those expected."""
-    weighted = posteriors * tile.patterns.weight[:, None]
-    expected = tile.sum_over_answered(weighted.T).T * curves.right[tile.items]
-    return tile.correct() @ weighted - expected
 
 
 def _of_booklet(ladder: Ladder, curves: Curves, orders: int) -> Floats:
@@ -190,20 +128,3 @@ def _orthonormalise(
                 value = polynomials[order, node] * shrink
                 polynomials[order, node] = value
                 basis[row, order - 1, node] = scale * posteriors[row, node] * value
-
-
-@kernel
-def _apply_answers(
-    answered: Bytes, correct: Bytes, n_terms: int, gains: Floats, scores: Floats
-) -> None:
-    """Clear the terms of unanswered items, and add the gains of right answers."""
-    repeats = len(scores) // len(answered)
-    stride = n_terms if gains.shape[1] > n_terms else 0
-    for row in range(len(answered)):
-        for line in range(row * repeats, (row + 1) * repeats):
-            at = np.uint64(line)
-            for term in range(n_terms):
-                for item in range(answered.shape[1]):
-                    place = np.uint64(item * n_terms + term)
-                    gain = correct[row, item] * gains[at, np.uint64(item * stride + term)]
-                    scores[at, place] = answered[row, item] * scores[at, place] + gain

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from lci_dask.irt.distributions import Normal
+from lci_dask.irt.families import NO_FAMILIES, Families
 from lci_dask.irt.model import PAPER_SCALING, Model
 from lci_dask.responses.arrays import Flags, Floats, Integers
 
@@ -18,15 +19,19 @@ SLOPE_BOUND = 10 * PAPER_SCALING
 _TERM_BOUNDS = np.array([SLOPE_BOUND, 8 * SLOPE_BOUND, 12.0])
 # The normal prior on the logit of guessing: its median is 0.18.
 GUESSING_PRIOR_MEAN, GUESSING_PRIOR_SD = -1.5, 1.0
+# Wide enough to say nothing, but it keeps a shift finite when a cell of its table is empty.
+SHIFT_PRIOR_SD = 10.0
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Each item's terms (slope, intercept, logit of guessing), then each group's parameters."""
+    """Each item's terms (slope, intercept, logit of guessing), the arcs' shifts, the groups."""
 
     template: Model  # the start, and the values of whatever is not free
     n_terms: int  # 0 when the items are known, else 2, or 3 with guessing
     free: Flags
+    families: Families = NO_FAMILIES
+    slope_prior_sd: float = np.inf
 
     @classmethod
     def of_known_items(cls, model: Model, estimable: Flags) -> Self:
@@ -56,9 +61,16 @@ class Layout:
         return np.arange(n_items * self.n_terms).reshape(n_items, self.n_terms)
 
     @cached_property
+    def shifts(self) -> Integers:
+        """(arcs, 2) places in the vector."""
+        return self.terms.size + np.arange(2 * len(self.families.arcs)).reshape(-1, 2)
+
+    @cached_property
     def groups(self) -> Integers:
         """(groups, parameters) places in the vector."""
-        return np.arange(self.terms.size, len(self.free)).reshape(len(self.template.abilities), -1)
+        return np.arange(self.terms.size + self.shifts.size, len(self.free)).reshape(
+            len(self.template.abilities), -1
+        )
 
     @cached_property
     def moving_groups(self) -> list[int]:
@@ -67,7 +79,9 @@ class Layout:
     def vector(self, model: Model) -> Floats:
         terms = np.array([model.slopes[:, 0], model.intercepts, logit(model.guessing)])
         groups = (ability.parameters() for ability in model.abilities)
-        return np.concatenate([terms[: self.n_terms].T.ravel(), *groups])
+        return np.concatenate(
+            [terms[: self.n_terms].T.ravel(), self.families.shifts(model).ravel(), *groups]
+        )
 
     def model(self, vector: Floats) -> Model:
         model, abilities = self.template, list(self.template.abilities)
@@ -77,7 +91,13 @@ class Layout:
             return replace(model, abilities=tuple(abilities))
         terms = vector[self.terms]
         guessing = expit(terms[:, 2]) if self.n_terms == 3 else model.guessing
-        return Model(terms[:, :1], terms[:, 1], guessing, tuple(abilities))
+        return Model(
+            terms[:, :1],
+            terms[:, 1],
+            guessing,
+            tuple(abilities),
+            self.families.parent_terms(vector[self.shifts]),
+        )
 
     def bounds(self) -> tuple[Floats, Floats]:
         least, most = np.empty((2, len(self.free)))
@@ -85,6 +105,7 @@ class Layout:
             -_TERM_BOUNDS[: self.n_terms],
             _TERM_BOUNDS[: self.n_terms],
         )
+        least[self.shifts], most[self.shifts] = -_TERM_BOUNDS[1], _TERM_BOUNDS[1]
         least[self.groups], most[self.groups] = self.template.abilities[0].bounds()
         return least, most
 
@@ -93,6 +114,8 @@ class Layout:
         means, precisions = np.zeros((2, len(self.free)))
         means[self.terms[:, 2:]] = GUESSING_PRIOR_MEAN
         precisions[self.terms[:, 2:]] = GUESSING_PRIOR_SD**-2
+        precisions[self.terms[:, :1]] = self.slope_prior_sd**-2
+        precisions[self.shifts] = SHIFT_PRIOR_SD**-2
         precisions[self.groups] = self.template.abilities[0].penalties()
         return means, precisions
 

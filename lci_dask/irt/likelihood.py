@@ -37,8 +37,10 @@ class Likelihood:
         sums = self.matrix.reduce(self.integrand(model).expect)
         size = len(self._template)
         gradient, information = np.zeros(size), np.zeros((size, size))
-        gradient[layout.terms] = sums.item_scores
-        information[layout.terms[:, :, None], layout.terms[:, None]] = sums.item_information
+        gradient[: layout.groups[0, 0]] = layout.families.fold_gradient(
+            sums.item_scores, model.n_items
+        )
+        layout.families.add_curvature(information, sums.item_information, model.n_items)
         for group in layout.moving_groups:
             ability, places = model.abilities[group], layout.groups[group]
             mapping, centre = ability.score_map()

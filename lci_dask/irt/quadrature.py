@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from lci_dask.irt.model import Model
 from lci_dask.irt.products import SLAB
@@ -34,9 +35,11 @@ class Exposure:
 
 
 def _item_information(model: Model, theta: Floats) -> Floats:
-    """(items, points); an upper bound where there is guessing."""
-    decay = np.exp(-np.abs(model.logits(theta[:, None])))
-    return np.asarray(model.slopes**2 * decay / (1 + decay) ** 2)
+    """(items, points)."""
+    logistic, floor = expit(model.logits(theta[:, None])), model.guessing[:, None]
+    pull = (1 - floor) * logistic / np.maximum(floor + (1 - floor) * logistic, 1e-300)
+    # Among right answers the curvature can exceed the expected information, hence the root.
+    return np.asarray(model.slopes**2 * logistic * (1 - logistic) * np.sqrt(pull))
 
 
 def _moments(model: Model) -> tuple[Floats, Floats]:
@@ -64,8 +67,18 @@ def grid_for(model: Model, exposure: Exposure, margin: float = 1.1) -> Floats:
     """Nodes that suffice for the model, and still will if it changes a little."""
     low, high, spacing = _needs(model, exposure, _HALF_WIDTH)
     low, high = math.floor(4 * low + 1e-6) / 4, math.ceil(4 * high - 1e-6) / 4
-    n_nodes = SLAB * math.ceil((margin * (high - low) / spacing + 1) / SLAB)
+    return _spaced(low, high, spacing / margin)
+
+
+def _spaced(low: float, high: float, spacing: float) -> Floats:
+    n_nodes = SLAB * math.ceil(((high - low) / spacing + 1) / SLAB)
     return np.linspace(low, high, min(max(n_nodes, _LEAST_NODES), _MOST_NODES))
+
+
+def finer_grid(nodes: Floats, model: Model, exposure: Exposure) -> Floats | None:
+    """More nodes over the same range, if the model needs them."""
+    finer = _spaced(nodes[0], nodes[-1], _needs(model, exposure, _HALF_WIDTH)[2])
+    return finer if len(finer) > len(nodes) else None
 
 
 def suffices(nodes: Floats, model: Model, exposure: Exposure) -> bool:

@@ -37,10 +37,8 @@ def uncertainty(fit: Fit, design: Design) -> Uncertainty:
     if not (fit.converged and len(inside)):
         return Uncertainty(whole, unidentified)
     block, places = np.ix_(inside, inside), np.flatnonzero(layout.free)[inside]
-    observed = point.information - fit.likelihood.missing_information(point.parameters, _ACCURACY)
-    scales = np.sqrt(point.information.diagonal()[inside] + 1e-12)
-    inverse, known = _invert(observed[block] / np.outer(scales, scales))
-    inverse /= np.outer(scales, scales)
+    missing = fit.likelihood.missing_information(point.parameters, _ACCURACY)
+    inverse, known = invert(point.information[block], missing[block])
     unidentified[places] = ~known
     if not design.simple:
         meat, n_units = _meat(fit, design)
@@ -61,8 +59,15 @@ def _meat(fit: Fit, design: Design) -> tuple[Floats, Floats]:
     return meat + np.diag(likelihood.prior_precisions), n_units
 
 
+def invert(complete: Floats, missing: Floats) -> tuple[Floats, Flags]:
+    """A generalised inverse of the observed information, and the parameters that have no part in
+    a flat direction."""
+    scales = np.outer(*[np.sqrt(complete.diagonal() + 1e-12)] * 2)
+    inverse, known = _invert((complete - missing) / scales)
+    return inverse / scales, known
+
+
 def _invert(information: Floats) -> tuple[Floats, Flags]:
-    """A generalised inverse, and the parameters that have no part in a flat direction."""
     factor, failed = dpotrf(information, lower=True)
     if not failed:
         lower = dpotri(factor, lower=True)[0]

@@ -1,0 +1,172 @@
+"""The network model for a given set of arcs.
+
+Misfit of any kind looks like dependence in a large sample. So every item has a lower asymptote,
+each group's ability distribution has a free shape, and known parameters are never taken on trust.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+
+from lci_dask.irt.calibration import Fit, calibrate, estimable_groups
+from lci_dask.irt.distributions import Distribution
+from lci_dask.irt.em import MAX_PASSES
+from lci_dask.irt.families import ABSENT, Arc, Families
+from lci_dask.irt.grid import Grid
+from lci_dask.irt.histogram import Histogram
+from lci_dask.irt.layout import Layout, with_guessing
+from lci_dask.irt.model import Model
+from lci_dask.irt.quadrature import Exposure, finer_grid
+from lci_dask.irt.start import starting_model
+from lci_dask.responses.arrays import Floats, Integers
+from lci_dask.responses.census import Census, ratio
+from lci_dask.responses.matrix import ResponseMatrix
+
+_SHAPE_INTERVALS = 16
+# Beyond this, each group is normal: their mixture is free enough.
+_MOST_SHAPED_GROUPS = 50
+# It keeps a slope from running off after a dependent pair, and hardly touches a real one.
+_SLOPE_PRIOR_SD = 5.0
+_TOLERANCE = 1e-4
+# A likelihood ratio is wanted to a few hundredths.
+_RATIO_TOLERANCE = 1e-2
+
+
+@dataclass(frozen=True)
+class Base:
+    matrix: ResponseMatrix
+    census: Census
+    linked_sets: Integers
+    max_passes: int = MAX_PASSES
+
+    @cached_property
+    def _exposure(self) -> Exposure:
+        return Exposure.of(self.census)
+
+    def first_fit(self, shifts: Mapping[Arc, float]) -> Fit:
+        """With these arcs, at about these shifts."""
+        suspect = np.zeros(self.census.n.shape, np.bool_)
+        for parent, child in shifts:
+            suspect[parent, child] = suspect[child, parent] = True
+        start = starting_model(self.census, self.linked_sets, suspect)
+        layout = Layout.of_calibration(start, "2pl", estimable_groups(self.census))
+        model = layout.template
+        if layout.moving_groups:
+            # The groups are placed first, so that the grid can be laid to cover them.
+            only_groups = Layout.of_known_items(model, estimable_groups(self.census))
+            model = calibrate(
+                self.matrix, only_groups, replace(Grid.of(model, self._exposure), tolerance=1.0), 20
+            ).model
+        model = with_guessing(model)
+        nodes = Grid.of(model, self._exposure).nodes
+        if len(model.abilities) <= _MOST_SHAPED_GROUPS:
+            shapes = (
+                Histogram.of(nodes, a.log_weights(nodes), _SHAPE_INTERVALS) for a in model.abilities
+            )
+            model = replace(model, abilities=tuple(shapes))
+        return self._fit(model, shifts, shifts, None)
+
+    def refit(
+        self, fit: Fit, arcs: Collection[Arc], added: Mapping[Arc, float] | None = None
+    ) -> Fit:
+        """With these arcs in place of the fit's own. `added` has the new arcs' first shifts."""
+        return self._fit(fit.model, arcs, added or {}, fit)
+
+    def _fit(
+        self, model: Model, arcs: Collection[Arc], added: Mapping[Arc, float], like: Fit | None
+    ) -> Fit:
+        families = Families.of(arcs, self.matrix)
+        model, passes = self._rewired(model, families, added), 0
+        while True:
+            layout, grid = self._layout(model, families), self._grid(model, families)
+            like = calibrate(self.matrix, layout, grid, self.max_passes, _stretch_for(layout, like))
+            passes += like.passes
+            finer = self._on_finer_nodes(like.model)
+            if finer is None:
+                return replace(like, passes=passes)
+            model = finer
+
+    def without_effect(self, fit: Fit, arc: Arc) -> Fit:
+        """The fit with one arc's shift held at 0. A parent that was not presented keeps its own."""
+        families, place = (
+            fit.layout.families,
+            fit.layout.shifts[fit.layout.families.arcs.index(arc), 0],
+        )
+        model = self._rewired(fit.model, families, {arc: -fit.layout.vector(fit.model)[place]})
+        free = fit.layout.free & (np.arange(len(fit.layout.free)) != place)
+        layout = replace(fit.layout, template=model, free=free)
+        grid = replace(self._grid(model, families), tolerance=_RATIO_TOLERANCE)
+        return calibrate(self.matrix, layout, grid, self.max_passes, _stretch_for(layout, fit))
+
+    def mean_shift(self, arc: Arc, shifts: Floats) -> float:
+        """What an arc's two parameters add to the child's logit, on average."""
+        (parent, child), census = arc, self.census
+        absent = census.together[child, child] - census.together[parent, child]
+        return float(shifts @ [census.right[parent, child], absent] / census.together[child, child])
+
+    def _rewired(self, model: Model, families: Families, changes: Mapping[Arc, float]) -> Model:
+        """Each child keeps its mean logit."""
+        intercepts, shifts = model.intercepts.copy(), families.shifts(model)
+        old = Families(tuple((parent, t.child) for t in model.parent_terms for parent in t.parents))
+        for arc, values in zip(old.arcs, old.shifts(model), strict=True):
+            intercepts[arc[1]] += self.mean_shift(arc, values)
+        right = ratio(self.census.right, self.census.together)
+        for at, arc in enumerate(families.arcs):
+            shifts[at] += changes.get(arc, 0.0) * np.array([1, right[arc]])
+            intercepts[arc[1]] -= self.mean_shift(arc, shifts[at])
+        return replace(model, intercepts=intercepts, parent_terms=families.parent_terms(shifts))
+
+    def _layout(self, model: Model, families: Families) -> Layout:
+        estimable = estimable_groups(self.census)
+        groups = np.repeat(estimable[:, None], len(model.abilities[0].penalties()), axis=1)
+        groups[estimable.argmax(), :2] = False
+        shifts = np.ones((len(families.arcs), 2), np.bool_)
+        for family in families:
+            shifts[family.arcs, 1] = (family.states == ABSENT).any(axis=0)
+        free = np.concatenate(
+            [np.ones(3 * model.n_items, np.bool_), shifts.ravel(), groups.ravel()]
+        )
+        return Layout(model, 3, free, families, _SLOPE_PRIOR_SD)
+
+    def _grid(self, model: Model, families: Families) -> Grid:
+        ability = model.abilities[0]
+        nodes = (
+            ability.nodes
+            if isinstance(ability, Histogram)
+            else Grid.of(model, self._exposure).nodes
+        )
+        return Grid(nodes, self._exposure, _TOLERANCE, families=families)
+
+    def _on_finer_nodes(self, model: Model) -> Model | None:
+        """Histograms carry their own nodes, which steep items can outgrow."""
+        first = model.abilities[0]
+        nodes = (
+            finer_grid(first.nodes, model, self._exposure) if isinstance(first, Histogram) else None
+        )
+        if nodes is None:
+            return None
+        blank = Histogram.of(nodes, np.zeros(len(nodes)), _SHAPE_INTERVALS)
+        shapes: list[Distribution] = [
+            blank.with_parameters(a.parameters()) for a in model.abilities
+        ]
+        return replace(model, abilities=tuple(shapes))
+
+
+def _stretch_for(layout: Layout, like: Fit | None) -> Floats | None:
+    """What the EM learnt in a fit with other arcs, for the parameters that the two share."""
+    if like is None:
+        return None
+    places = {name: place for place, name in enumerate(_free_names(like.layout))}
+    old = np.array([places.get(name, -1) for name in _free_names(layout)])
+    shared, stretch = np.flatnonzero(old >= 0), np.eye(len(old))
+    stretch[shared[:, None], shared] = like.ascent.stretch[old[shared, None], old[shared]]
+    return stretch
+
+
+def _free_names(layout: Layout) -> list[object]:
+    shifts = [(arc, kind) for arc in layout.families.arcs for kind in range(2)]
+    names = [*range(layout.terms.size), *shifts, *range(-layout.groups.size, 0)]
+    return list(compress(names, layout.free))

@@ -1,0 +1,232 @@
+"""Items with parents, as the estimator sees them.
+
+A child has one variant for each combination of its parents' answers that occurs. A variant is an
+ordinary item with a shifted intercept, so the E-step needs nothing else. Each arc has two
+parameters: the shift after a right answer, and the shift when the parent was not presented.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from operator import itemgetter
+from typing import Self
+
+import numpy as np
+
+from lci_dask.irt.model import Model, ParentTerm
+from lci_dask.jit import inline, kernel
+from lci_dask.responses.arrays import Floats, Integers, Words
+from lci_dask.responses.chunk import Chunk
+from lci_dask.responses.matrix import ResponseMatrix, Sums
+from lci_dask.responses.patterns import Patterns
+
+Arc = tuple[int, int]  # parent, child
+MAX_PARENTS = 12
+WRONG, RIGHT, ABSENT = 0, 1, 2
+_FAMILY_STRIDE = 3**MAX_PARENTS
+
+
+@dataclass(frozen=True)
+class Family:
+    child: int
+    arcs: slice  # its places among all arcs
+    variants: slice  # its places among all variants
+    states: Integers  # (variants, parents)
+    design: Floats  # (variants, 2 * parents): which parameters each variant's shift sums
+
+    @property
+    def shifts(self) -> slice:
+        return slice(2 * self.arcs.start, 2 * self.arcs.stop)
+
+
+@dataclass(frozen=True)
+class _Keys(Sums):
+    keys: Integers
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(np.union1d(self.keys, other.keys))
+
+
+@dataclass(frozen=True)
+class Families:
+    arcs: tuple[Arc, ...] = ()  # by child, then by parent
+    # Each variant's family times a stride, plus its parents' states in base 3; ascending.
+    keys: Integers = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @classmethod
+    def of(cls, arcs: Iterable[Arc], matrix: ResponseMatrix) -> Self:
+        bare = cls(tuple(sorted(arcs, key=itemgetter(1, 0))))
+        return (
+            replace(bare, keys=matrix.reduce(partial(_keys_in, bare)).keys) if bare.arcs else bare
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.arcs)
+
+    def __iter__(self) -> Iterator[Family]:
+        return iter(self._families)
+
+    @cached_property
+    def structure(self) -> tuple[Integers, Integers, Integers]:
+        """The children; where each one's arcs start, and where the last end; the arcs' parents."""
+        parents, children = np.array(self.arcs, np.int64).reshape(-1, 2).T
+        distinct, starts = np.unique(children, return_index=True)
+        return distinct, np.append(starts, len(parents)), parents.copy()
+
+    @cached_property
+    def owners(self) -> Integers:
+        """(variants,) the child that each is a variant of."""
+        return self.structure[0][self.keys // _FAMILY_STRIDE]
+
+    @cached_property
+    def states(self) -> Integers:
+        """(variants, MAX_PARENTS)."""
+        return np.asarray(self.keys[:, None] // 3 ** np.arange(MAX_PARENTS) % 3)
+
+    @cached_property
+    def _families(self) -> list[Family]:
+        children, starts, _ = self.structure
+        bounds = np.searchsorted(self.keys, _FAMILY_STRIDE * np.arange(len(starts))).tolist()
+        families = []
+        for at, child in enumerate(children.tolist()):
+            arcs, variants = (
+                slice(int(starts[at]), int(starts[at + 1])),
+                slice(*bounds[at : at + 2]),
+            )
+            states = self.states[variants, : arcs.stop - arcs.start]
+            design = (states[:, :, None] == [RIGHT, ABSENT]).reshape(len(states), -1)
+            families.append(Family(child, arcs, variants, states, design.astype(np.float64)))
+        return families
+
+    def parent_terms(self, shifts: Floats) -> tuple[ParentTerm, ...]:
+        """From (arcs, 2) parameters."""
+        parents = self.structure[2]
+        return tuple(
+            ParentTerm(
+                f.child, tuple(parents[f.arcs].tolist()), shifts[f.arcs, 0], True, shifts[f.arcs, 1]
+            )
+            for f in self
+        )
+
+    def shifts(self, model: Model) -> Floats:
+        """(arcs, 2) parameters; 0 for an arc that the model lacks."""
+        known = {
+            (parent, term.child): (
+                term.shifts[at],
+                0.0 if term.if_missing is None else term.if_missing[at],
+            )
+            for term in model.parent_terms
+            for at, parent in enumerate(term.parents)
+        }
+        return np.array([known.get(arc, (0.0, 0.0)) for arc in self.arcs]).reshape(-1, 2)
+
+    def with_variants(self, model: Model) -> Model:
+        """A model without parents: the items, then the variants."""
+        if not self:
+            return model
+        shifts = self.shifts(model).ravel()
+        added = [np.zeros(model.n_items), *(f.design @ shifts[f.shifts] for f in self)]
+        plain = replace(model, parent_terms=()).select(
+            np.append(np.arange(model.n_items), self.owners)
+        )
+        return replace(plain, intercepts=plain.intercepts + np.concatenate(added))
+
+    def variants_in(self, patterns: Patterns, families: Integers) -> Integers:
+        """(families, patterns): the variant that each pattern answered, or -1."""
+        found = self._keys(patterns, families)
+        _look_up(
+            self.keys,
+            np.searchsorted(self.keys, _FAMILY_STRIDE * np.array([families, families + 1])),
+            found,
+        )
+        return found
+
+    def _keys(self, patterns: Patterns, families: Integers) -> Integers:
+        keys = np.empty((len(families), len(patterns)), np.int64)
+        _encode(patterns.answered, patterns.correct, families, *self.structure, keys)
+        return keys
+
+    def seen_in(self, items: Integers) -> Integers:
+        """The families whose child is among these items."""
+        return np.flatnonzero(np.isin(self.structure[0], items)) if self else np.empty(0, np.int64)
+
+    def fold(self, by_item: Floats, n_items: int) -> Floats:
+        """Add the variants' rows of an (items + variants, ...) array to their children's."""
+        folded = by_item[:n_items].copy()
+        np.add.at(folded, self.owners, by_item[n_items:])
+        return folded
+
+    def fold_gradient(self, scores: Floats, n_items: int) -> Floats:
+        """From (items + variants, terms) to every item's terms and then the shifts."""
+        if not self:
+            return scores.ravel()
+        shifts = (scores[n_items:][f.variants, 1] @ f.design for f in self)
+        return np.concatenate([self.fold(scores, n_items).ravel(), *shifts])
+
+    def add_curvature(self, total: Floats, blocks: Floats, n_items: int) -> None:
+        """Likewise for (items + variants, terms, terms) second derivatives."""
+        terms = np.arange(n_items * blocks.shape[1]).reshape(n_items, blocks.shape[1])
+        total[terms[:, :, None], terms[:, None]] += self.fold(blocks, n_items) if self else blocks
+        after_terms = total[terms.size :, terms.size :]
+        for family in self:
+            own, places = blocks[n_items:][family.variants, 1], terms[family.child]
+            mixed = family.design.T @ own
+            total[terms.size :][family.shifts, places] += mixed
+            total[:, terms.size :][places, family.shifts] += mixed.T
+            after_terms[family.shifts, family.shifts] += family.design.T * own[:, 1] @ family.design
+
+
+NO_FAMILIES = Families()
+
+
+def _keys_in(families: Families, chunk: Chunk) -> _Keys:
+    found = [
+        np.unique(families._keys(chunk.patterns, np.array([family])))
+        for family in range(len(families.structure[0]))
+    ]
+    keys = np.concatenate(found)
+    return _Keys(keys[keys >= 0])
+
+
+@inline
+def bit(words: Words, row: int, item: int) -> int:
+    return int(np.int64(words[row, np.uint64(item >> 6)] >> np.uint64(item & 63)) & 1)
+
+
+@kernel
+def _encode(
+    answered: Words,
+    correct: Words,
+    families: Integers,
+    children: Integers,
+    starts: Integers,
+    parents: Integers,
+    keys: Integers,
+) -> None:
+    for at in range(len(families)):
+        family, power = families[at], 1
+        for row in range(len(answered)):
+            keys[at, row] = family * _FAMILY_STRIDE
+        for arc in range(starts[family], starts[family + 1]):
+            parent = parents[arc]
+            for row in range(len(answered)):
+                keys[at, row] += power * (
+                    bit(correct, row, parent) + ABSENT * (1 - bit(answered, row, parent))
+                )
+            power *= 3
+        child = children[family]
+        for row in range(len(answered)):
+            keys[at, row] = keys[at, row] if bit(answered, row, child) else -1
+
+
+@kernel
+def _look_up(keys: Integers, bounds: Integers, found: Integers) -> None:
+    """Replace keys by their places, searching each family's own stretch without branches."""
+    for at in range(len(found)):
+        for row in range(found.shape[1]):
+            key, place, size = found[at, row], bounds[0, at], bounds[1, at] - bounds[0, at]
+            while size > 1:
+                half = size >> 1
+                place += half * (keys[np.uint64(place + half)] <= key)
+                size -= half
+            found[at, row] = place if key >= 0 else -1
