@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 
 from lci_dask.dependence.strata import sum_strata
-from lci_dask.responses.arrays import Flags, Floats, Integers, mask_of
+from lci_dask.responses.arrays import Flags, Floats, Integers, mask_of, unpack
 from lci_dask.responses.census import answered_together, ratio
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix, Sums
@@ -68,6 +68,14 @@ def lci(matrix: ResponseMatrix, n: Floats) -> Lci:
     sums = sum(parts, start=next(parts))
     information = np.maximum(sums.information + sums.information.T, 0.0)
     return Lci(ratio(information, n), ratio(sums.covered + sums.covered.T, n))
+
+
+def lci_of_pair(chunk: Chunk, first: int, second: int) -> float:
+    """One pair's LCI in one chunk, at a fraction of the cost of all pairs."""
+    patterns, (information, covered) = chunk.patterns, np.zeros((2, chunk.n_items, chunk.n_items))
+    sum_strata(patterns, np.array([first]), np.array([second]), information, covered)
+    n = patterns.count @ unpack(patterns.answered, np.array([first, second])).all(axis=1)
+    return max(float(information.sum() / n), 0.0)
 
 
 def _split(chunk: Chunk, n_parts: int, kept: Integers) -> list[Patterns]:

@@ -74,7 +74,7 @@ def maximise(
         converged = bool(step @ pull < tolerance)
         if converged or passes >= max_passes:
             return Ascent(point, trace, passes, converged, stretch)
-        length = np.sqrt(step @ step)
+        length = float(np.sqrt(step @ step))
         share = min(share, radius / length)
         trial = problem.evaluate(np.clip(point.parameters + share * move, *problem.bounds))
         passes += 1

@@ -76,7 +76,7 @@ class Families:
     @cached_property
     def owners(self) -> Integers:
         """(variants,) the child that each is a variant of."""
-        return self.structure[0][self.keys // _FAMILY_STRIDE]
+        return np.asarray(self.structure[0][self.keys // _FAMILY_STRIDE])
 
     @cached_property
     def states(self) -> Integers:

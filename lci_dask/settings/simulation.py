@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
-from lci_dask.settings.base import Bits, Job, Statistics, one_or_many
+from lci_dask.settings.base import Bits, Job, comma_separated, one_or_many
 from lci_dask.settings.model_file import Number, Table
 from lci_dask.simulation import paper
 
@@ -87,6 +87,14 @@ class Grid(Table):
     shift: Annotated[tuple[Number, ...], *_SOME] = (0.5,)
 
 
+Tests = Annotated[
+    tuple[Literal["lci", "q3", "g2", "network", "lci_bootstrap"], ...],
+    BeforeValidator(comma_separated),
+    Field(min_length=1),
+]
+Level = Annotated[float, Field(gt=0, lt=1)]
+
+
 class StudyJob(Job):
     incidental_keys = (*Job.incidental_keys, "batch_size")
     adjustable_keys = (
@@ -101,16 +109,22 @@ class StudyJob(Job):
     replicates: Replicates = 100
     replicates_by_case: dict[str, Replicates] = Field(default_factory=dict)
     examinees: Annotated[tuple[Examinees, ...], *_SOME] = (paper.EXAMINEES,)
-    stats: Statistics = ("lci", "q3", "g2")
+    stats: Tests = ("lci", "q3", "g2")
     epsilon: Annotated[tuple[Bits, ...], *_SOME] = (0.01, 0.05, 0.10)
     # Both are 5% tests: two-sided on Fisher's z, and chi-square on one degree of freedom.
     q3_cutoff: Annotated[tuple[Cutoff, ...], *_SOME] = (1.96,)
     g2_cutoff: Annotated[tuple[Cutoff, ...], *_SOME] = (3.84,)
+    alpha: Level = 0.05
+    min_effect: Bits = 0.002
+    bootstrap: Annotated[Whole, Field(ge=1, le=100_000)] = 199
+    bootstrap_alpha: Level = 0.01
     batch_size: Replicates | None = None
 
     def model_post_init(self, _context: Any) -> None:
         if not self.cases and self.grid is None:
             raise ValueError('a study needs cases or a grid. Add, say, cases = ["b", "c"]')
+        if (self.bootstrap + 1) * self.bootstrap_alpha < 1 - 1e-9:
+            raise ValueError("bootstrap is too few draws to reach bootstrap_alpha: raise either")
 
     @classmethod
     def relocated(cls, keys: dict[str, Any], beside: Callable[[str], str]) -> dict[str, Any]:

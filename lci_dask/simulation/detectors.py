@@ -8,8 +8,16 @@ import numpy as np
 
 from lci_dask.dependence.core import Findings
 from lci_dask.responses.arrays import Floats
+from lci_dask.simulation.bootstrap import Calibrated
 
 Columns = Mapping[str, Floats]
+
+
+@dataclass(frozen=True)
+class Measured(Findings):
+    """A replicate's findings, and its bootstrap if it had one."""
+
+    bootstrap: Calibrated | None
 
 
 @dataclass(frozen=True)
@@ -18,7 +26,7 @@ class Detector:
 
     label: str
     # The columns kept for each pair, the statistic first, as (items, items) matrices.
-    columns: Mapping[str, Callable[[Findings], Floats]]
+    columns: Mapping[str, Callable[[Measured], Floats]]
     score: Callable[[Columns], Floats]  # from those columns, and `n`
     # The job's key that lists thresholds. Without one, the score is a flag, 0 or 1.
     threshold_key: str | None = None
@@ -31,12 +39,24 @@ class Detector:
         return next(iter(self.columns))
 
 
-def _found(name: str, part: str | None = None) -> Callable[[Findings], Floats]:
-    def pick(findings: Findings) -> Floats:
+def _found(name: str, part: str | None = None) -> Callable[[Measured], Floats]:
+    def pick(findings: Measured) -> Floats:
         found = getattr(findings, name)
         return np.asarray(found if part is None else getattr(found, part))
 
     return pick
+
+
+def _bootstrap_p(findings: Measured) -> Floats:
+    assert findings.bootstrap is not None
+    return np.asarray(findings.bootstrap.p_values[0])
+
+
+def _bootstrap_flags(findings: Measured) -> Floats:
+    assert findings.bootstrap is not None
+    assert findings.lci is not None
+    threshold = findings.bootstrap.threshold
+    return np.where(np.isnan(threshold), np.nan, findings.lci.value >= threshold)
 
 
 def _fisher_z(columns: Columns) -> Floats:
@@ -79,5 +99,20 @@ DETECTORS = {
         "|z|",
         curve=_decades(-1, 3, 12),
         bins=tuple(step / 100 for step in range(-100, 101)),
+    ),
+    "network": Detector(
+        "Network",
+        {
+            **{name: _found("network", name) for name in ("cmi", "log_odds", "p_adjusted")},
+            "network_dependent": _found("network", "flags"),
+        },
+        itemgetter("network_dependent"),
+        bins=_decades(-8, 0, 6),
+    ),
+    "lci_bootstrap": Detector(
+        "LCI, bootstrap",
+        {"lci_boot_p": _bootstrap_p, "lci_boot_dependent": _bootstrap_flags},
+        itemgetter("lci_boot_dependent"),
+        bins=tuple(step / 20 for step in range(21)),
     ),
 }

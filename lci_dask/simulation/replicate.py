@@ -1,20 +1,31 @@
 """One replicate: draw an exam, and put it through the same core as a real one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lci_dask.dependence.core import Exam, examine
+from lci_dask.dependence.network.search import Standard
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import MemoryMatrix
 from lci_dask.responses.units import Design
-from lci_dask.simulation.detectors import DETECTORS
+from lci_dask.simulation.bootstrap import Bootstrap, Calibrated, nulls
+from lci_dask.simulation.detectors import DETECTORS, Measured
 from lci_dask.simulation.generator import draw_rows
 from lci_dask.simulation.recipe import Recipe
 from lci_dask.simulation.streams import Streams
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The settings of the network and of the bootstrap."""
+
+    standard: Standard = field(default_factory=Standard)
+    n_draws: int = 199
+    bootstrap_alpha: float = 0.01
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,7 @@ class Case:
     examinees: int
     replicates: int
     paper_case: str | None = None
+    rules: Rules = field(default_factory=Rules)
 
     @property
     def n_items(self) -> int:
@@ -42,12 +54,13 @@ def replicate(case: Case, seed: int, index: int, stats: Sequence[str]) -> dict[s
     sampling = Design(weighted=rows.weight is not None, clustered=rows.unit is not None)
     matrix = MemoryMatrix(Chunk.of(rows, case.n_items))
     exam = Exam.of(matrix, len(scenario.model.abilities), sampling)
-    findings = examine(exam, stats)
+    findings = _measure(exam, stats, case.rules, streams)
 
     pairs, fit = np.triu_indices(case.n_items, 1), findings.fit
     bounded = np.zeros(case.n_items, np.bool_)
     if fit is not None:
         bounded = fit.bounded[exam.screening.places] & exam.screening.usable
+    fits = filter(None, (fit, findings.network.network.fit if findings.network else None))
     return {
         "dependent": scenario.dependent()[pairs],
         "n": exam.census.n[pairs].astype(np.int64),
@@ -57,5 +70,17 @@ def replicate(case: Case, seed: int, index: int, stats: Sequence[str]) -> dict[s
             for column, pick in DETECTORS[test].columns.items()
         },
         "slope_at_bound": bounded[pairs[0]] | bounded[pairs[1]],
-        "converged": np.full(case.n_pairs, fit is None or fit.converged),
+        "converged": np.full(case.n_pairs, all(f.converged for f in fits)),
     }
+
+
+def _measure(exam: Exam, stats: Sequence[str], rules: Rules, streams: Streams) -> Measured:
+    needed = {*stats, "lci", "network"} if "lci_bootstrap" in stats else stats
+    findings, calibrated = examine(exam, needed, standard=rules.standard), None
+    if "lci_bootstrap" in stats and (verdicts := findings.network):
+        plan = Bootstrap.of(exam, verdicts, ("lci",), rules.n_draws, rules.bootstrap_alpha, streams)
+        tails = [
+            (null, plan.tails(null, range(rules.n_draws))) for null in nulls(findings, verdicts)
+        ]
+        calibrated = Calibrated.of(verdicts, tails)
+    return Measured(**vars(findings), bootstrap=calibrated)

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from lci_dask.dependence.core import Exam, examine
+from lci_dask.dependence.network.search import Standard
 from lci_dask.errors import InputError, listed
 from lci_dask.io.source import Source
 from lci_dask.io.tables import table_files
@@ -11,7 +12,7 @@ from lci_dask.irt.drift import drift
 from lci_dask.irt.screening import LEAST_ITEMS
 from lci_dask.irt.uncertainty import uncertainty
 from lci_dask.settings.exam import AnalyzeJob
-from lci_dask.workflows import abilities
+from lci_dask.workflows import abilities, bootstrap, verdicts
 from lci_dask.workflows.contract import Context, Outcome, Plan
 from lci_dask.workflows.exam_input import ExamInput
 from lci_dask.workflows.items_table import item_notes, items_table, with_drift
@@ -36,6 +37,7 @@ def plan(job: AnalyzeJob, data: Any = None) -> Plan:
             f"{listed(given.bank.dimensions)}. "
             "Analyse each subject by itself with --items and a 'slope' column."
         )
+    verdicts.kept_items(given.columns.items, job.keep)
     return given.plan(partial(_analyse, job, given), ALGORITHM_VERSION)
 
 
@@ -50,17 +52,30 @@ def _analyse(job: AnalyzeJob, given: ExamInput, context: Context) -> Outcome:
     if with_latent:
         notes += small_group_notes(given.source.label, loaded.groups, exam.census, 1)
     files = table_files("pairs", "items", *["latent"] * with_latent)
-    run = context.store.open(*files, *[abilities.FILES] * job.abilities)
+    # The bootstrap draws from the network.
+    stats = {*job.stats, *["network"] * bool(job.bootstrap)}
+    if "network" in stats:
+        files += [*table_files(*verdicts.TABLES), verdicts.MODEL_FILE]
+    run = context.store.open(
+        *files, *[abilities.FILES] * job.abilities, *[bootstrap.FILES] * bool(job.bootstrap)
+    )
 
     findings = examine(
-        exam, job.stats, progress, item_model=job.model, always_fit=True, max_passes=job.max_passes
+        exam,
+        stats,
+        progress,
+        item_model=job.model,
+        standard=Standard(job.alpha, job.min_effect),
+        always_fit=True,
+        max_passes=job.max_passes,
     )
+    boot = bootstrap.bootstrap(job, exam, findings, context, run) if job.bootstrap else None
     fit = findings.fit
     assert fit is not None
     progress.stage("Standard errors")
     errors = uncertainty(fit, exam.design)
     tables = {
-        "pairs": pairs_table(names, exam, findings, job.epsilon),
+        "pairs": pairs_table(names, exam, findings, job.epsilon, boot),
         "items": items_table(names, exam, fit, errors, job.scaling),
     }
     notes += fit_notes(names, exam, fit) + lci_notes(findings, job.epsilon)
@@ -74,10 +89,26 @@ def _analyse(job: AnalyzeJob, given: ExamInput, context: Context) -> Outcome:
             notes.append(
                 f"{listed(drifted, 20)} drifted from the known parameters, which inflates G²."
             )
+    summary = fit_summary(fit, exam.census)
+    if findings.network:
+        progress.stage("Consequences")
+        kept = verdicts.kept_items(names, job.keep)
+        advice = verdicts.advise(names, loaded.groups, findings.network, kept, job.min_effect)
+        items = tables["items"]
+        tables["items"] = items.drop(columns="note").assign(
+            **advice.item_columns, note=items["note"]
+        )
+        tables, notes, summary = (
+            tables | advice.tables,
+            notes + advice.notes,
+            summary | advice.summary,
+        )
+        if run is not None:
+            (run / verdicts.MODEL_FILE).write(advice.model_file)
     if job.abilities:
         progress.stage("Abilities")
         tables |= abilities.estimate_abilities(fit, ["theta"], job.id, run)
-    return Outcome(tables, notes, fit_summary(fit, exam.census))
+    return Outcome(tables, notes, summary)
 
 
 def _require_usable_items(exam: Exam, source: Source, names: tuple[str, ...]) -> None:

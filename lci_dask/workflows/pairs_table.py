@@ -8,12 +8,20 @@ import pandas as pd
 
 from lci_dask.dependence.core import LEAST_EXAMINEES, Exam, Findings
 from lci_dask.dependence.lci import LEAST_COVERAGE
+from lci_dask.dependence.network.verdicts import Verdict
 from lci_dask.dependence.q3 import adjusted
 from lci_dask.responses.arrays import Flags
+from lci_dask.simulation.bootstrap import STATISTICS, Calibrated
+
+_NETWORK_COLUMNS = ("cmi", "log_odds", "log_odds_se", "p_value", "p_adjusted", "detectable_cmi")
 
 
 def pairs_table(
-    names: Sequence[str], exam: Exam, findings: Findings, epsilon: float | None
+    names: Sequence[str],
+    exam: Exam,
+    findings: Findings,
+    epsilon: float | None,
+    boot: Calibrated | None = None,
 ) -> pd.DataFrame:
     pairs = np.triu_indices(len(names), 1)
     labels = pd.array(names, "string")
@@ -25,16 +33,39 @@ def pairs_table(
     if findings.lci is not None:
         columns["lci"] = findings.lci.value[pairs]
         columns["lci_coverage"] = findings.lci.coverage[pairs]
-        if epsilon is not None:
-            columns["lci_threshold"] = np.full(len(pairs[0]), epsilon)
-            blind = findings.lci.blind(epsilon)[pairs]
-            columns["lci_dependent"] = pd.arrays.BooleanArray(columns["lci"] >= epsilon, blind)
+        if epsilon is not None or boot is not None:
+            threshold = np.full(len(pairs[0]), epsilon) if boot is None else boot.threshold[pairs]
+            blind = findings.lci.blind(epsilon or 0)[pairs] | np.isnan(threshold)
+            columns["lci_threshold"] = threshold
+            columns["lci_dependent"] = pd.arrays.BooleanArray(columns["lci"] >= threshold, blind)
     if findings.q3 is not None:
         columns["q3"], columns["q3_adjusted"] = findings.q3[pairs], adjusted(findings.q3)[pairs]
     for name, values in (("g2", findings.g2), ("g2_p", findings.g2_p), ("x2", findings.x2)):
         if values is not None:
             columns[name] = values[pairs]
     cases = _cases(exam, findings, epsilon)
+    if boot is not None:
+        for name, p_values in zip(STATISTICS, boot.p_values, strict=True):
+            if name in columns:
+                columns[f"{name}_boot_p"] = p_values[pairs]
+        copied = exam.screening.originals != np.arange(len(names))
+        cases["no bootstrap for a duplicate"] = exam.testable() & (copied | copied[:, None])
+        cases["no bootstrap of Q3 and G² under sampling units"] = (
+            exam.testable() & exam.design.clustered
+        )
+    if network := findings.network:
+        words = pd.array([None, "negligible", "inconclusive", "dependent"], "string")
+        columns["verdict"] = words.take(network.verdict[pairs])
+        columns |= {name: getattr(network, name)[pairs] for name in _NETWORK_COLUMNS}
+        untested = exam.testable() & (network.verdict == Verdict.NONE)
+        copied = network.screening.originals != np.arange(len(names))
+        cases["no verdict: see the item that it duplicates"] = untested & (copied | copied[:, None])
+        cases["no verdict: the pair's evidence cannot be weighed"] = untested & ~(
+            copied | copied[:, None]
+        )
+        cases["the shift has no standard error"] = (network.verdict > 0) & np.isnan(
+            network.log_odds_se
+        )
     codes = sum(
         applies[pairs].astype(np.int64) << bit for bit, applies in enumerate(cases.values())
     )
@@ -78,7 +109,11 @@ def _cases(exam: Exam, findings: Findings, epsilon: float | None) -> dict[str, F
 
 def most_suspect(pairs: pd.DataFrame, count: int) -> tuple[pd.DataFrame, str]:
     """The first `count` pairs by the best statistic at hand, and that order in words."""
-    if "q3" in pairs:
+    if "verdict" in pairs:
+        # Dependent pairs by their size, and then the others by their evidence.
+        dependent = pairs["verdict"].eq("dependent").fillna(False).astype(bool)
+        size, order = pairs["cmi"].where(dependent, -pairs["p_value"]), "verdict"
+    elif "q3" in pairs:
         # Less two standard errors, so that pairs seen by a handful do not crowd the top.
         size, order = pairs["q3_adjusted"].abs() - 2 / np.sqrt(pairs["n"].clip(1)), "adjusted Q3"
     elif "g2" in pairs:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from itertools import islice, product
 from typing import Any
 
+from lci_dask.dependence.network.search import Standard
 from lci_dask.errors import InputError, listed
 from lci_dask.io.model_reader import fingerprint_of, model_keys, recipe_of
 from lci_dask.irt.screening import LEAST_ITEMS
 from lci_dask.settings.simulation import StudyJob
 from lci_dask.simulation import paper
-from lci_dask.simulation.replicate import Case
+from lci_dask.simulation.replicate import Case, Rules
 
 MAX_CASES = 999
 MAX_STUDY_ITEMS = 1000
@@ -25,6 +26,7 @@ def cases_of(job: StudyJob) -> tuple[list[Case], str]:
     if sum(len(sizes) for _, _, sizes, _ in entries) > MAX_CASES:
         raise InputError(f"the study has more than {MAX_CASES} cases, the limit. Split it.")
     cases, counts = [], job.replicates_by_case
+    rules = Rules(Standard(job.alpha, job.min_effect), job.bootstrap, job.bootstrap_alpha)
     for keys, label, sizes, letter in entries:
         recipe = recipe_of(keys, label)
         if not LEAST_ITEMS <= len(recipe.names.items) <= MAX_STUDY_ITEMS:
@@ -35,7 +37,7 @@ def cases_of(job: StudyJob) -> tuple[list[Case], str]:
         for size in sizes:
             name = recipe.name if len(sizes) == 1 else f"{recipe.name}-n{size}"
             replicates = counts.get(name, counts.get(recipe.name, job.replicates))
-            cases.append(Case(name, recipe, size, replicates, letter))
+            cases.append(Case(name, recipe, size, replicates, letter, rules))
     _check_names(cases, job)
     return cases, fingerprint_of(*(keys for keys, *_ in entries))
 

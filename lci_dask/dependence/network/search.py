@@ -1,8 +1,8 @@
 """The search for arcs, which point forward in test order, and the verdict on every pair."""
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,7 +11,7 @@ from lci_dask.dependence.design_effects import upper_tail
 from lci_dask.dependence.network.absent_arcs import ScoreTests, score_tests
 from lci_dask.dependence.network.base import Base
 from lci_dask.dependence.network.present_arcs import ArcTest, arc_information, arc_tests
-from lci_dask.dependence.network.screen import strong_arcs
+from lci_dask.dependence.network.screen import masked_arcs, partial_correlations, strong_arcs
 from lci_dask.irt.calibration import Fit
 from lci_dask.irt.families import MAX_PARENTS, Arc
 from lci_dask.progress import Progress
@@ -53,36 +53,70 @@ class Network:
 def search(
     base: Base, testable: Flags, design: Design, standard: Standard, progress: Progress
 ) -> Network:
-    testable = np.triu(testable, 1)
+    """Add arcs until none is nominated, drop those without support, and repeat until at rest."""
+    partials, testable = partial_correlations(base.census, testable), np.triu(testable, 1)
     level = standard.alpha / max(int(testable.sum()), 1)
-    critical, floor = float(ndtri(level / 2) ** 2), _KEPT_SHARE * standard.min_effect
+    floor = _KEPT_SHARE * standard.min_effect
     progress.stage("Network: first fit")
-    seeds = strong_arcs(base.census, testable | testable.T)
-    fit, unproven = base.first_fit(seeds), set(seeds)
-    refused: dict[Arc, ArcTest | None] = {}
-    for round_ in range(1, _MOST_ROUNDS + 1):
+    guessed = strong_arcs(partials)
+    fit, nominated = base.first_fit(guessed), set[Arc]()
+    refused: dict[Arc, ArcTest] = {}
+    for round_ in count(1):
         progress.stage(f"Network: round {round_}")
-        arcs, scores = fit.layout.families.arcs, score_tests(fit, base.census, design)
-        open_pairs = testable.copy()
-        for arc in (*arcs, *refused):
-            open_pairs[arc] = False
-        added = _nominate(scores, open_pairs, arcs, level, floor)
-        tests: dict[Arc, ArcTest] = {}
-        sizes = arc_information(fit, scores.counts)
-        weak = sorted((arc for arc in arcs if sizes[arc] < floor), key=sizes.__getitem__)
-        if round_ == _MOST_ROUNDS or not (added or weak):
-            tests = arc_tests(base, fit, scores, critical)
+        arcs, last = fit.layout.families.arcs, round_ >= _MOST_ROUNDS
+        open_pairs = _without(testable, (*arcs, *nominated))
+        open_pairs[
+            :, [f.child for f in fit.layout.families if f.states.shape[1] >= MAX_PARENTS]
+        ] = False
+        masked, calmed = masked_arcs(partials, fit.model, _without(open_pairs, guessed))
+        masked = _disjoint(masked)
+        if masked and not last:
+            guessed |= masked
+            fit = base.refit(replace(fit, model=calmed), {*arcs, *masked}, masked)
+            continue
+        scores = score_tests(fit, base.census, design)
+        added, dropped = _nominate(scores, open_pairs, level, floor), _too_small(fit, scores, floor)
+        if last or not (added or dropped):
+            tests = arc_tests(base, fit, scores, float(ndtri(level / 2) ** 2))
             failed = (arc for arc in arcs if not _p_value(tests[arc], scores, arc) < level)
-            weak = sorted(failed, key=lambda arc: np.nan_to_num(tests[arc].statistic))
-        # Of a child's arcs only the weakest goes at a time, since they may stand in for each other.
-        dropped = [] if added else list({arc[1]: arc for arc in reversed(weak)}.values())
-        if round_ == _MOST_ROUNDS or not (added or dropped):
-            break
-        # An arc from the screen has not been nominated yet, so it may still be.
-        refused |= {arc: tests.get(arc) for arc in dropped if arc not in unproven}
-        unproven -= set(dropped)
-        fit = base.refit(fit, {*arcs, *added} - set(dropped), added)
+            dropped = dropped or _weakest(
+                {arc: np.nan_to_num(tests[arc].statistic) for arc in failed}
+            )
+            if last or not dropped:
+                break
+            refused |= {arc: tests[arc] for arc in dropped}
+        # An arc is nominated once at most, so the search ends.
+        nominated |= set(added)
+        fit = base.refit(fit, {*arcs, *added} if added else set(arcs) - dropped, added)
     return _conclude(base, fit, scores, not (added or dropped), testable, tests, refused)
+
+
+def _without(pairs: Flags, arcs: Iterable[Arc]) -> Flags:
+    pairs = pairs.copy()
+    for arc in arcs:
+        pairs[arc] = False
+    return pairs
+
+
+def _disjoint(arcs: Mapping[Arc, float]) -> dict[Arc, float]:
+    """Each arc in turn, unless it shares an item with one before it."""
+    taken, chosen = set[int](), {}
+    for arc, shift in arcs.items():
+        if taken.isdisjoint(arc):
+            taken.update(arc)
+            chosen[arc] = shift
+    return chosen
+
+
+def _too_small(fit: Fit, scores: ScoreTests, floor: float) -> set[Arc]:
+    sizes = arc_information(fit, scores.counts)
+    return _weakest({arc: size for arc, size in sizes.items() if size < floor})
+
+
+def _weakest(strengths: Mapping[Arc, float]) -> set[Arc]:
+    """One arc of a child goes at a time, since its arcs may stand in for each other."""
+    ranked = sorted(strengths, key=strengths.__getitem__, reverse=True)
+    return set({arc[1]: arc for arc in ranked}.values())
 
 
 def _p_value(test: ArcTest, scores: ScoreTests, arc: Arc) -> float:
@@ -91,21 +125,17 @@ def _p_value(test: ArcTest, scores: ScoreTests, arc: Arc) -> float:
 
 
 def _nominate(
-    scores: ScoreTests, open_pairs: Flags, arcs: Iterable[Arc], level: float, floor: float
+    scores: ScoreTests, open_pairs: Flags, level: float, floor: float
 ) -> dict[Arc, float]:
     """The strongest arcs that share no item, each with a first shift."""
-    statistic = np.where(open_pairs, np.nan_to_num(scores.statistic), 0)
-    significant = upper_tail(statistic / _NOMINATION, scores.n_units) < level
-    candidates = np.argwhere(significant & (scores.bits * scores.shift**2 >= floor))
-    n_parents, taken, chosen, least = Counter(child for _, child in arcs), set[int](), {}, 0.0
-    for parent, child in sorted(candidates.tolist(), key=lambda arc: -statistic[arc[0], arc[1]]):
-        if statistic[parent, child] < least:
-            break
-        if taken.isdisjoint((parent, child)) and n_parents[child] < MAX_PARENTS:
-            least = least or statistic[parent, child] / _ECHO
-            taken |= {parent, child}
-            chosen[parent, child] = float(scores.shift[parent, child])
-    return chosen
+    significant = upper_tail(scores.statistic / _NOMINATION, scores.n_units) < level
+    statistic = np.where(
+        open_pairs & significant & (scores.bits * scores.shift**2 >= floor), scores.statistic, 0
+    )
+    candidates = [(j, k) for j, k in np.argwhere(statistic > statistic.max() / _ECHO).tolist()]
+    return _disjoint(
+        {arc: scores.shift[arc] for arc in sorted(candidates, key=lambda arc: -statistic[arc])}
+    )
 
 
 def _conclude(
@@ -115,15 +145,13 @@ def _conclude(
     settled: bool,
     testable: Flags,
     tests: dict[Arc, ArcTest],
-    refused: dict[Arc, ArcTest | None],
+    refused: dict[Arc, ArcTest],
 ) -> Network:
     shift, variance = scores.shift.copy(), scores.variance * scores.design_effect
     bits, statistic = scores.bits.copy(), scores.statistic
     cmi = np.minimum(bits * shift**2, 1)
     # Where a refit has spoken against an arc, the score test does not overrule it.
-    overruled = {
-        arc: test for arc, test in refused.items() if test and test.statistic < statistic[arc]
-    }
+    overruled = {arc: test for arc, test in refused.items() if test.statistic < statistic[arc]}
     for arc, test in (overruled | tests).items():
         shift[arc], variance[arc], cmi[arc], statistic[arc] = (
             test.shift,
