@@ -67,6 +67,8 @@ def calibrate(
     rule: Rule,
     max_passes: int = MAX_PASSES,
     stretch: Floats | None = None,
+    *,
+    exact_start: bool = False,
 ) -> Fit:
     """Fit the free parameters from the layout's template; the EM's `stretch` may be guessed."""
     parameters, passes = layout.vector(layout.template)[layout.free], 0
@@ -74,8 +76,7 @@ def calibrate(
         likelihood = Likelihood(matrix, layout, rule)
         start = np.clip(parameters, *likelihood.bounds)
         allowed = min(max_passes - passes, rule.patience or max_passes)
-        # With known items an exact start is cheap, and groups would take passes each to learn.
-        ascent = maximise(likelihood, start, allowed, stretch, rule.tolerance, not layout.n_terms)
+        ascent = maximise(likelihood, start, allowed, stretch, rule.tolerance, exact_start)
         parameters, passes, stretch = (
             ascent.point.parameters,
             passes + ascent.passes,

@@ -46,7 +46,10 @@ def fit_distributions(
 
         rule = AdaptiveRule.rough(items.n_dimensions, points, census.group_weight.sum())
     model = hanson_step(matrix, model, rule, estimable)
-    fit = calibrate(matrix, Layout.of_known_items(model, estimable), rule, max_passes)
+    # With known items an exact start is cheap, and each group would take passes to learn.
+    fit = calibrate(
+        matrix, Layout.of_known_items(model, estimable), rule, max_passes, exact_start=True
+    )
     if shape != "histogram":
         return fit
     nodes = fit.curves().nodes
@@ -54,7 +57,7 @@ def fit_distributions(
         Histogram.of(nodes, normal.log_weights(nodes)) for normal in fit.model.abilities
     )
     layout = Layout.of_known_items(replace(model, abilities=histograms), estimable)
-    free_form = calibrate(matrix, layout, fit.likelihood.rule, max_passes)
+    free_form = calibrate(matrix, layout, fit.likelihood.rule, max_passes, exact_start=True)
     return replace(free_form, passes=fit.passes + free_form.passes)
 
 

@@ -150,7 +150,7 @@ def nulls(findings: Findings, verdicts: Verdicts) -> Iterator[Null]:
     first, second = unlinked.nonzero()
     yield Null(network.fit.model, None, (first, second), observed[:, first, second])
     for arc in arcs:
-        model = network.base.refit(network.fit, set(arcs) - {arc}).model
+        model = network.base.polish(network.base.refit(network.fit, set(arcs) - {arc})).model
         yield Null(
             model, arc, (np.array(arc[:1]), np.array(arc[1:])), observed[:, arc[0], arc[1], None]
         )

@@ -1,8 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from oracles import in_memory
 
 import lci_dask
+from lci_dask.dependence.core import Exam, examine
+from lci_dask.responses.chunk import Chunk
+from lci_dask.responses.matrix import MemoryMatrix
+from lci_dask.simulation.bootstrap import Bootstrap, nulls
+from lci_dask.simulation.streams import Streams
 
 OPTIONS = {"bootstrap": 39, "bootstrap_alpha": 0.05, "seed": 3, "no_report": True}
 
@@ -28,10 +34,20 @@ def test_the_planted_pair_stands_out_and_the_others_look_like_draws(expected):
     assert others[["lci_boot_p", "q3_boot_p", "g2_boot_p"]].mean().between(0.3, 0.7).all()
 
 
-def test_draws_have_the_exams_own_gaps(expected):
-    # Half as many examinees saw X1, and LCI's noise grows as a sample shrinks.
-    excess = expected.lci_threshold[:-1] - expected.lci[:-1]
-    assert excess[expected.item_a == "X1"].mean() > excess[expected.item_a != "X1"].mean() > 0
+def test_draws_have_the_exams_own_gaps_and_its_difficulty(frame):
+    x = frame.to_numpy(float, na_value=np.nan)
+    exam = Exam.of(in_memory(x))
+    findings = examine(exam, ["lci", "network"])
+    plan = Bootstrap.of(exam, findings.network, ("lci",), 99, 0.01, Streams(1))
+    whole, without_arc = (
+        Exam.of(MemoryMatrix(Chunk.of(plan._draw(null, 0), 8))).census
+        for null in nulls(findings, findings.network)
+    )
+    np.testing.assert_array_equal(whole.n, exam.census.n)
+    np.testing.assert_allclose(
+        whole.proportion_correct(), exam.census.proportion_correct(), atol=0.05
+    )
+    assert without_arc.both_right[6, 7] < whole.both_right[6, 7]
 
 
 def test_checkpoints_workers_and_row_order_change_nothing(frame, expected, cluster, tmp_path):

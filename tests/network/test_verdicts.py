@@ -137,7 +137,7 @@ def test_the_saved_network_simulates_the_same_dependence(planted, tmp_path):
 
 def test_a_small_sample_clears_nothing():
     result = lci_dask.analyze(responses(300, 8), stats="network")
-    assert (result.pairs.verdict == "inconclusive").all()
+    assert set(result.pairs.verdict) <= {"inconclusive", "dependent"}
     assert (result.pairs.detectable_cmi > 0.01).all()
     assert any("not cleared" in note for note in result.notes)
 

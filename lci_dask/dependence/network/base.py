@@ -30,9 +30,8 @@ _SHAPE_INTERVALS = 16
 _MOST_SHAPED_GROUPS = 50
 # It keeps a slope from running off after a dependent pair, and hardly touches a real one.
 _SLOPE_PRIOR_SD = 5.0
-_TOLERANCE = 1e-4
-# A likelihood ratio is wanted to a few hundredths.
-_RATIO_TOLERANCE = 1e-2
+# Close enough to choose arcs by; and so close that no trace of the path, or of the chunks, is left.
+_TOLERANCE, _FINAL_TOLERANCE = 1e-2, 1e-15
 
 
 @dataclass(frozen=True)
@@ -89,6 +88,15 @@ class Base:
                 return replace(like, passes=passes)
             model = finer
 
+    def polish(self, fit: Fit) -> Fit:
+        """The same fit, converged for good."""
+        layout, grid = (
+            replace(fit.layout, template=fit.model),
+            self._grid(fit.model, fit.layout.families),
+        )
+        grid = replace(grid, tolerance=_FINAL_TOLERANCE)
+        return calibrate(self.matrix, layout, grid, self.max_passes, exact_start=True)
+
     def without_effect(self, fit: Fit, arc: Arc) -> Fit:
         """The fit with one arc's shift held at 0. A parent that was not presented keeps its own."""
         families, place = (
@@ -98,7 +106,7 @@ class Base:
         model = self._rewired(fit.model, families, {arc: -fit.layout.vector(fit.model)[place]})
         free = fit.layout.free & (np.arange(len(fit.layout.free)) != place)
         layout = replace(fit.layout, template=model, free=free)
-        grid = replace(self._grid(model, families), tolerance=_RATIO_TOLERANCE)
+        grid = self._grid(model, families)
         return calibrate(self.matrix, layout, grid, self.max_passes, _stretch_for(layout, fit))
 
     def mean_shift(self, arc: Arc, shifts: Floats) -> float:

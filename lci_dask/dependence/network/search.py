@@ -61,6 +61,8 @@ def search(
     guessed = strong_arcs(partials)
     fit, nominated = base.first_fit(guessed), set[Arc]()
     refused: dict[Arc, ArcTest] = {}
+    # With no arc to start from, the first fit is likely to be the last.
+    polished = None if guessed else (fit := base.polish(fit))
     for round_ in count(1):
         progress.stage(f"Network: round {round_}")
         arcs, last = fit.layout.families.arcs, round_ >= _MOST_ROUNDS
@@ -77,6 +79,9 @@ def search(
         scores = score_tests(fit, base.census, design)
         added, dropped = _nominate(scores, open_pairs, level, floor), _too_small(fit, scores, floor)
         if last or not (added or dropped):
+            if fit is not polished:
+                polished = fit = base.polish(fit)
+                scores = score_tests(fit, base.census, design)
             tests = arc_tests(base, fit, scores, float(ndtri(level / 2) ** 2))
             failed = (arc for arc in arcs if not _p_value(tests[arc], scores, arc) < level)
             dropped = dropped or _weakest(
