@@ -7,16 +7,19 @@ from lci_dask.errors import InputError, JobError
 from lci_dask.version import __version__
 
 if TYPE_CHECKING:
-    from lci_dask.api.exam import Analysis, Latent, analyze, latent
+    from lci_dask.api.exam import Analysis, DataSet, Latent, analyze, codes, convert, latent
     from lci_dask.api.simulation import simulate, study
 
 __all__ = [
     "Analysis",
+    "DataSet",
     "InputError",
     "JobError",
     "Latent",
     "__version__",
     "analyze",
+    "codes",
+    "convert",
     "latent",
     "simulate",
     "study",
@@ -24,8 +27,11 @@ __all__ = [
 
 _HOMES = {
     "Analysis": "exam",
+    "DataSet": "exam",
     "Latent": "exam",
     "analyze": "exam",
+    "codes": "exam",
+    "convert": "exam",
     "latent": "exam",
     "simulate": "simulation",
     "study": "simulation",

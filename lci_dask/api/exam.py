@@ -6,12 +6,16 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from lci_dask.api.jobs import run_job
+from lci_dask.errors import InputError
 from lci_dask.io.storage import Place
 from lci_dask.io.tables import from_parquet
 from lci_dask.workflows.abilities import FILES
+from lci_dask.workflows.contract import Outcome
 from lci_dask.workflows.pairs_table import most_suspect
+from lci_dask.workflows.simulate import as_frame
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,6 +68,43 @@ class Analysis(_Result):
         return "\n".join([*self.notes, self.most_suspect().to_string(index=False)])
 
 
+class DataSet(_Result):
+    @property
+    def items(self) -> pd.DataFrame:
+        return self.tables["items"]
+
+    @property
+    def positions(self) -> pd.DataFrame:
+        return self._table("positions", "a key with booklets or positions")
+
+    @cached_property
+    def responses(self) -> pd.DataFrame:
+        """A column for each item, read on first use; the other columns are the index."""
+        assert self.out is not None
+        place = Place.of(os.fspath(self.out)) / "data"
+        return as_frame(pq.read_table(place.path, filesystem=place.fs, partitioning=None))
+
+    def __repr__(self) -> str:
+        return "\n".join(self.notes)
+
+
+def convert(data: Any, out: str | os.PathLike[str], **options: Any) -> DataSet:
+    """Score `data` once, and keep it in `out` as chunked Parquet. The rest is as for `analyze`."""
+    outcome = _run("convert", data, {**options, "out": out})
+    return DataSet(outcome.tables, outcome.notes, outcome.summary, out)
+
+
+def codes(data: Any, **options: Any) -> pd.DataFrame:
+    """Each item's codes, and how these options would score them: the command's `--dry-run`."""
+    return run_job("convert", data, {**options, "dry_run": True}).tables["codes"]
+
+
+def _run(kind: str, data: Any, options: dict[str, Any]) -> Outcome:
+    if options.get("dry_run"):
+        raise InputError("dry_run gives no result of this kind. Call lci_dask.codes() instead.")
+    return run_job(kind, data, options)
+
+
 def analyze(data: Any, **options: Any) -> Analysis:
     """Fit an exam and measure the dependence of every item pair.
 
@@ -72,7 +113,7 @@ def analyze(data: Any, **options: Any) -> Analysis:
     underscores. Nothing is written unless `out` names a run directory. The current Dask client
     does the work if there is one. Bad input raises `InputError`.
     """
-    outcome = run_job("analyze", data, options)
+    outcome = _run("analyze", data, options)
     return Analysis(outcome.tables, outcome.notes, outcome.summary, options.get("out"))
 
 
@@ -81,5 +122,5 @@ def latent(data: Any, parameters: Any = None, **options: Any) -> Latent:
 
     `parameters` is a path or a DataFrame. The rest is as for `analyze`.
     """
-    outcome = run_job("latent", data, {**options, "parameters": parameters})
+    outcome = _run("latent", data, {**options, "parameters": parameters})
     return Latent(outcome.tables, outcome.notes, outcome.summary, options.get("out"))

@@ -7,7 +7,8 @@ import typer
 
 from lci_dask.cli import detached
 from lci_dask.cli import options as opt
-from lci_dask.cli.foreground import build_and_run, exit_status, run_and_print
+from lci_dask.cli.dry_run import build_and_try, run_or_try
+from lci_dask.cli.foreground import build_and_run, exit_status
 from lci_dask.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -29,20 +30,11 @@ def _about(
 
 
 @app.command()
+@opt.with_input_options
 def analyze(
     context: typer.Context,
     input: opt.Input,
-    out: opt.Out,
-    items: opt.Items = None,
-    exclude: opt.Exclude = None,
-    id: opt.Id = None,
-    group: opt.Group = None,
-    weight: opt.Weight = None,
-    count: opt.Count = None,
-    psu: opt.Psu = None,
-    missing: opt.Missing = None,
-    encoding: opt.Encoding = None,
-    decimal: opt.Decimal = None,
+    out: opt.OptionalOut = None,
     stats: opt.Stats = None,
     model: opt.ItemModel = None,
     parameters: opt.Parameters = None,
@@ -63,24 +55,15 @@ def analyze(
     chunk_rows: opt.ChunkRows = None,
 ) -> None:
     """Calibrate one exam and measure the dependence of every item pair."""
-    build_and_run("analyze", context)
+    build_and_try("analyze", context)
 
 
 @app.command()
+@opt.with_input_options
 def latent(
     context: typer.Context,
     input: opt.Input,
-    out: opt.Out,
-    items: opt.Items = None,
-    exclude: opt.Exclude = None,
-    id: opt.Id = None,
-    group: opt.Group = None,
-    weight: opt.Weight = None,
-    count: opt.Count = None,
-    psu: opt.Psu = None,
-    missing: opt.Missing = None,
-    encoding: opt.Encoding = None,
-    decimal: opt.Decimal = None,
+    out: opt.OptionalOut = None,
     parameters: opt.Parameters = None,
     distribution: opt.Distribution = None,
     nodes: opt.Nodes = None,
@@ -94,7 +77,26 @@ def latent(
     chunk_rows: opt.ChunkRows = None,
 ) -> None:
     """Estimate the ability distribution, the item parameters being known."""
-    build_and_run("latent", context)
+    build_and_try("latent", context)
+
+
+@app.command()
+@opt.with_input_options
+def convert(
+    context: typer.Context,
+    input: opt.Input,
+    out: Annotated[
+        str | None, typer.Option(metavar="DATASET", help="The data set's folder.")
+    ] = None,
+    carry: opt.Carry = None,
+    no_report: opt.NoReport = False,
+    overwrite: opt.Overwrite = False,
+    scheduler: opt.Scheduler = None,
+    workers: opt.Workers = None,
+    chunk_rows: opt.ChunkRows = None,
+) -> None:
+    """Score any input once, and keep it as chunked Parquet."""
+    build_and_try("convert", context)
 
 
 @app.command()
@@ -123,6 +125,7 @@ def run(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Override a key; repeatable."),
     ] = None,
+    dry_run: opt.DryRun = False,
     no_report: opt.NoReport = False,
     overwrite: opt.Overwrite = False,
     scheduler: opt.Scheduler = None,
@@ -134,7 +137,7 @@ def run(
 
     options = opt.given({**context.params, "job_file": None, "assignments": None})
     with exit_status():
-        run_and_print(load_job(job_file, assignments or [], options))
+        run_or_try(load_job(job_file, assignments or [], options))
 
 
 app.add_typer(detached.app)

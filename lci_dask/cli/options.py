@@ -1,5 +1,7 @@
 """The options that commands share. Defaults and checks are in `settings`."""
 
+import inspect
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +14,8 @@ def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
 
 
 Input = Annotated[
-    str, typer.Argument(metavar="INPUT", help="A Parquet or CSV file, or a folder of them.")
+    str,
+    typer.Argument(metavar="INPUT", help="A file of responses, a folder of them, or a data set."),
 ]
 
 Items = Annotated[
@@ -25,14 +28,63 @@ Weight = Annotated[str | None, _option("Columns", "COL", "Sampling weights.", "-
 Count = Annotated[str | None, _option("Columns", "COL", "Examinees that a row stands for.")]
 Psu = Annotated[str | None, _option("Columns", "COL", "The school or other sampling unit.")]
 
+ItemInfo = Annotated[
+    str | None, _option("Columns", "FILE", "A table of item, label, passage and subject.")
+]
+Subject = Annotated[str | None, _option("Columns", "NAME", "Only this subject's items.")]
+Carry = Annotated[
+    list[str] | None, _option("Columns", "COL", "Keep this column as it is; repeatable.")
+]
+
+Encoding = Annotated[
+    str | None, _option("Format", "NAME", "A text file's encoding. Default: detected.")
+]
+Decimal = Annotated[
+    str | None, _option("Format", ".|,", "The decimal mark of weights and counts, if unclear.")
+]
+Sheet = Annotated[str | None, _option("Format", "NAME", "A workbook's sheet. Default: the first.")]
+Layout = Annotated[
+    str | None, _option("Format", "FILE", "Fixed-width text: a table of name, start and width.")
+]
+ItemColumn = Annotated[str | None, _option("Format", "COL", "Long form: each row's item.")]
+ResponseColumn = Annotated[str | None, _option("Format", "COL", "Long form: each row's response.")]
+Heading = Annotated[
+    list[str] | None,
+    _option("Format", "NAME=COL", "What the key and other tables call a column; repeatable."),
+]
+
+Where = Annotated[
+    list[str] | None, _option("Scoring", "COL=VALUE", "Only these rows (or !=); repeatable.")
+]
 Missing = Annotated[
     list[str] | None, _option("Scoring", "CODE", "A code for 'not presented'; repeatable.")
 ]
-Encoding = Annotated[
-    str | None, _option("Scoring", "NAME", "A text file's encoding. Default: detected.")
+Omitted = Annotated[
+    list[str] | None, _option("Scoring", "CODE|blank", "A code for 'skipped'; repeatable.")
 ]
-Decimal = Annotated[
-    str | None, _option("Scoring", ".|,", "The decimal mark of weights and counts, if unclear.")
+NotReached = Annotated[
+    list[str] | None,
+    _option("Scoring", "CODE|trailing", "A code for 'not reached', or omissions at the end."),
+]
+Wrong = Annotated[
+    list[str] | None, _option("Scoring", "CODE|other", "A further wrong answer; repeatable.")
+]
+OmittedAs = Annotated[str | None, _option("Scoring", "wrong|missing", "Default: wrong.")]
+NotReachedAs = Annotated[str | None, _option("Scoring", "wrong|missing", "Default: missing.")]
+Key = Annotated[
+    str | None, _option("Scoring", "FILE", "A table of item, key, booklet and position.", "--key")
+]
+Answers = Annotated[str | None, _option("Scoring", "COL", "One string of answers an examinee.")]
+Booklet = Annotated[str | None, _option("Scoring", "COL", "The examinee's booklet in the key.")]
+Variant = Annotated[str | None, _option("Scoring", "COL", "The examinee's optional items.")]
+ByPosition = Annotated[
+    bool, _option("Scoring", None, "Columns are positions, whatever their names.", "--by-position")
+]
+FullCredit = Annotated[
+    str | None, _option("Scoring", "max|FILE", "The partial-credit score that counts as right.")
+]
+DryRun = Annotated[
+    bool, _option("Scoring", None, "Only list each item's codes and scores.", "--dry-run")
 ]
 
 Stats = Annotated[
@@ -86,6 +138,55 @@ Scheduler = Annotated[
 ]
 Workers = Annotated[int | None, _option("Compute", "N", "Cores of this machine. Default: all.")]
 ChunkRows = Annotated[int | None, _option("Compute", "N", "Rows in a chunk. Default: by size.")]
+
+
+def _input_options(
+    items: Items = None,
+    exclude: Exclude = None,
+    id: Id = None,
+    group: Group = None,
+    weight: Weight = None,
+    count: Count = None,
+    psu: Psu = None,
+    item_info: ItemInfo = None,
+    subject: Subject = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    layout: Layout = None,
+    item_column: ItemColumn = None,
+    response_column: ResponseColumn = None,
+    heading: Heading = None,
+    where: Where = None,
+    missing: Missing = None,
+    omitted: Omitted = None,
+    not_reached: NotReached = None,
+    wrong: Wrong = None,
+    omitted_as: OmittedAs = None,
+    not_reached_as: NotReachedAs = None,
+    key: Key = None,
+    answers: Answers = None,
+    booklet: Booklet = None,
+    variant: Variant = None,
+    by_position: ByPosition = False,
+    full_credit: FullCredit = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Only its signature is used."""
+
+
+def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options for reading responses. It finds them in its context."""
+    own, shared = inspect.signature(command), inspect.signature(_input_options)
+    first, rest = list(own.parameters.values())[:3], list(own.parameters.values())[3:]
+
+    def extended(**values: Any) -> None:
+        command(**{name: values[name] for name in own.parameters})
+
+    extended.__name__, extended.__doc__ = command.__name__, command.__doc__
+    parameters = [*first, *shared.parameters.values(), *rest]
+    vars(extended)["__signature__"] = own.replace(parameters=parameters)
+    return extended
 
 
 def given(parameters: dict[str, Any]) -> dict[str, Any]:

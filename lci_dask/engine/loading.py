@@ -1,10 +1,11 @@
 """From a source to a chunked matrix: workers read and score pieces, which are then cut to size."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from dask.task_spec import TaskRef
 from lci_dask.engine.matrix import DaskMatrix, Tasks, keys_of
 from lci_dask.engine.runner import Runner
 from lci_dask.errors import InputError
-from lci_dask.io.design import MAX_GROUPS, TEXT, too_many_groups
+from lci_dask.io.design import MAX_GROUPS, TEXT, has_answers, too_many_groups
 from lci_dask.io.frames import read_frame
 from lci_dask.io.inputs import natural_order
+from lci_dask.io.marking import CodeCounts, Tally
 from lci_dask.io.scoring import Scored, Scorer
-from lci_dask.io.source import Piece, Source
+from lci_dask.io.source import Batch, Piece, Source, Wanted
 from lci_dask.progress import Progress
 from lci_dask.responses.arrays import Integers
 from lci_dask.responses.chunk import Chunk, Rows
@@ -26,6 +28,8 @@ from lci_dask.responses.chunk import Chunk, Rows
 _LEAST_CELLS = 1_000_000
 _MOST_ROWS = 262_144
 MAX_CHUNKS = 20_000
+
+_Work = Callable[[Iterable[Batch]], Any]
 
 
 def default_chunk_rows(n_rows: int, n_items: int, workers: int) -> int:
@@ -46,106 +50,191 @@ class _Contents:
     """What must be known of all pieces before any is cut."""
 
     n_rows: int
+    n_read: int
     groups: tuple[str, ...]
     examinees: float  # with any answer
-    weight: float  # theirs
+    blank: float  # without
+    weight: float  # of the former
     text_ids: bool
+    tally: Tally | None
 
 
-def load(
-    source: Source, scorer: Scorer, chunk_rows: int | None, runner: Runner, progress: Progress
-) -> Loaded:
-    """Sampling weights are scaled to a mean of 1."""
-    n_items = len(scorer.columns.items)
-    reader = runner.at_home() if source.in_memory else runner
-    piece_rows = default_chunk_rows(source.n_rows or _MOST_ROWS, n_items, reader.workers)
-    pieces = _score(source, scorer, piece_rows, reader, progress)
-    tasks = Tasks()
-    contents = reader.compute(tasks.graph, keys_of([tasks.add("look", _look, p) for p in pieces]))
-    sizes = [piece.n_rows for piece in contents]
-    chunk_rows = chunk_rows or default_chunk_rows(sum(sizes), n_items, runner.workers)
-    groups = sorted({label for piece in contents for label in piece.groups}, key=natural_order)
-    examinees, weight = sum(p.examinees for p in contents), sum(p.weight for p in contents)
-    _check(source.label, sum(sizes), chunk_rows, len(groups), examinees, weight)
+@dataclass(frozen=True)
+class Read:
+    """The scored pieces, which stay with the workers that read them."""
 
-    codes = {label: code for code, label in enumerate(groups)}
-    text_ids = any(piece.text_ids for piece in contents)
-    tasks, chunks = Tasks(), []
-    for number, cuts in enumerate(_cuts(sizes, chunk_rows)):
-        parts = []
-        for at, rows in cuts:
+    scorer: Scorer
+    pieces: list[Any]
+    contents: list[_Contents]
+    runner: Runner
+    progress: Progress
+
+    @property
+    def n_rows(self) -> int:
+        return sum(piece.n_rows for piece in self.contents)
+
+    @property
+    def n_read(self) -> int:
+        return sum(piece.n_read for piece in self.contents)
+
+    @property
+    def examinees(self) -> float:
+        return sum(piece.examinees for piece in self.contents)
+
+    @property
+    def blank(self) -> float:
+        return sum(piece.blank for piece in self.contents)
+
+    @property
+    def weight(self) -> float:
+        return sum(piece.weight for piece in self.contents)
+
+    @property
+    def groups(self) -> list[str]:
+        labels = {label for piece in self.contents for label in piece.groups}
+        return sorted(labels, key=natural_order)
+
+    @property
+    def tally(self) -> Tally | None:
+        tallies = [piece.tally for piece in self.contents if piece.tally is not None]
+        return reduce(add, tallies) if tallies else None
+
+    def as_matrix(self, items: Integers, chunk_rows: int | None) -> Loaded:
+        """Of these items, in this order. Sampling weights are scaled to a mean of 1."""
+        groups, n_items, contents = self.groups, len(items), self.contents
+        chunk_rows = chunk_rows or default_chunk_rows(self.n_rows, n_items, self.runner.workers)
+        codes = {label: code for code, label in enumerate(groups)}
+        unchanged = np.array_equal(items, np.arange(len(self.scorer.columns.items)))
+        scale, text_ids = self.examinees / self.weight, any(piece.text_ids for piece in contents)
+        rows_before = [0, *accumulate(piece.n_read for piece in contents)]
+
+        def cutter(at: int) -> _Cutter:
             own_codes = np.array([codes[label] for label in contents[at].groups], np.int32)
-            cut = partial(_cut, rows, own_codes, examinees / weight, text_ids)
-            # A piece held here is cut here, so that only its part travels.
-            here = isinstance(pieces[at], Scored)
-            parts.append(cut(pieces[at]) if here else tasks.add("cut", cut, pieces[at]))
-        chunks.append(tasks.add("chunk", _chunk, n_items, number * chunk_rows, *parts))
-    progress.stage("Finding patterns", len(chunks))
-    handles = runner.persist(tasks.graph, keys_of(chunks), progress.advance)
-    return Loaded(DaskMatrix(runner, handles, n_items, progress), tuple(groups))
+            shift = rows_before[at] * self.scorer.numbers_rows
+            return _Cutter(None if unchanged else items, own_codes, scale, text_ids, shift)
+
+        chunks = self.in_chunks("Finding patterns", chunk_rows, cutter, partial(_chunk, n_items))
+        return Loaded(DaskMatrix(self.runner, chunks, n_items, self.progress), tuple(groups))
+
+    def in_chunks(
+        self,
+        stage: str,
+        chunk_rows: int,
+        cutter: Callable[[int], Callable[[slice, Scored], Any]],
+        join: Callable[..., Any],
+    ) -> list[Any]:
+        """Handles to `join(first_row, *parts)`, whose parts each piece's cutter has made."""
+        if self.n_rows > chunk_rows * MAX_CHUNKS:
+            raise InputError(
+                f"--chunk-rows {chunk_rows} would cut {self.n_rows:,} rows into more than "
+                f"{MAX_CHUNKS:,} chunks, the limit. Raise it, or leave it out."
+            )
+        tasks, chunks, alone = Tasks(), [], self.n_rows <= chunk_rows
+        for number, cuts in enumerate(_cuts([p.n_rows for p in self.contents], chunk_rows)):
+            parts = []
+            for at, rows in cuts:
+                cut, piece = partial(cutter(at), rows), self.pieces[at]
+                # A piece held here is cut here, so that only its part travels.
+                here = isinstance(piece, Scored) and (alone or self.runner != self.runner.at_home())
+                parts.append(cut(piece) if here else tasks.add("cut", cut, piece))
+            chunks.append(tasks.add("chunk", join, number * chunk_rows, *parts))
+        self.progress.stage(stage, len(chunks))
+        return self.runner.persist(tasks.graph, keys_of(chunks), self.progress.advance)
 
 
-def _check(
-    label: str, n_rows: int, chunk_rows: int, n_groups: int, examinees: float, weight: float
-) -> None:
-    if not n_rows:
+def read(source: Source, scorer: Scorer, runner: Runner, progress: Progress) -> Read:
+    reader, tasks = _reader(source, runner), Tasks()
+    pieces = _each_piece("Reading", source, scorer, scorer.score, reader, progress)
+    contents = reader.compute(tasks.graph, keys_of([tasks.add("look", _look, p) for p in pieces]))
+    found = Read(scorer, pieces, contents, runner, progress)
+    _check(source.label, found)
+    return found
+
+
+def count_codes(source: Source, scorer: Scorer, runner: Runner, progress: Progress) -> CodeCounts:
+    reader, tasks = _reader(source, runner), Tasks()
+    parts = _each_piece("Counting codes", source, scorer, scorer.count_codes, reader, progress)
+    total: CodeCounts = reader.compute(tasks.graph, [tasks.add("add", _total, *parts).key])[0]
+    return total
+
+
+def _total(*parts: CodeCounts) -> CodeCounts:
+    return sum(parts, CodeCounts())
+
+
+def _reader(source: Source, runner: Runner) -> Runner:
+    return runner.at_home() if source.in_memory else runner
+
+
+def _check(label: str, found: Read) -> None:
+    if not found.n_read:
         raise InputError(f"{label} has no rows. Give it one row for each examinee.")
-    if not examinees:
+    if not found.n_rows:
+        raise InputError(f"{label}: none of its {found.n_read:,} rows meets --where. Check it.")
+    if not found.examinees:
         raise InputError(f"{label} has no rows with an answer, so fewer than three usable items.")
-    if not weight:
+    if not found.weight:
         raise InputError(f"{label}: every examinee's weight is 0. Check --weight.")
-    if n_groups > MAX_GROUPS:
+    if len(found.groups) > MAX_GROUPS:
         raise too_many_groups(label)
-    if n_rows > chunk_rows * MAX_CHUNKS:
-        raise InputError(
-            f"--chunk-rows {chunk_rows} would cut {n_rows:,} rows into more than "
-            f"{MAX_CHUNKS:,} chunks, the limit. Raise it, or leave it out."
-        )
 
 
 def _look(piece: Scored) -> _Contents:
     rows = piece.rows
-    present, patterns = rows.answered.any(axis=1), rows.as_patterns()
+    present, patterns = has_answers(rows), rows.as_patterns()
     text_ids = rows.ids is not None and rows.ids.dtype.kind == "T"
-    totals = float(patterns.count @ present), float(patterns.weight @ present)
-    return _Contents(len(rows), piece.groups, *totals, text_ids)
-
-
-def _cut(part: slice, codes: Integers, scale: float, text_ids: bool, piece: Scored) -> Rows:
-    rows = piece.rows[part]
-    return replace(
-        rows,
-        group=None if rows.group is None else np.append(codes, np.int32(0))[rows.group],
-        weight=None if rows.weight is None else rows.weight * scale,
-        ids=rows.ids.astype(TEXT, copy=False) if rows.ids is not None and text_ids else rows.ids,
+    examinees, weight = float(patterns.count @ present), float(patterns.weight @ present)
+    blank = float(patterns.count.sum()) - examinees
+    return _Contents(
+        len(rows), piece.n_read, piece.groups, examinees, blank, weight, text_ids, piece.tally
     )
 
 
-def _score(
-    source: Source, scorer: Scorer, piece_rows: int, runner: Runner, progress: Progress
+@dataclass(frozen=True)
+class _Cutter:
+    """Makes rows of one piece fit those of the others."""
+
+    items: Integers | None
+    codes: Integers  # of its own groups
+    scale: float
+    text_ids: bool
+    id_shift: int
+
+    def __call__(self, part: slice, piece: Scored) -> Rows:
+        rows = piece.rows[part] if self.items is None else piece.rows[part].select(self.items)
+        if (ids := rows.ids) is not None and (self.text_ids or self.id_shift):
+            ids = ids.astype(TEXT, copy=False) if self.text_ids else ids + self.id_shift
+        return replace(
+            rows,
+            group=None if rows.group is None else np.append(self.codes, np.int32(0))[rows.group],
+            weight=None if rows.weight is None else rows.weight * self.scale,
+            ids=ids,
+        )
+
+
+def _each_piece(
+    stage: str, source: Source, scorer: Scorer, work: _Work, runner: Runner, progress: Progress
 ) -> list[Any]:
-    tasks = Tasks()
+    tasks, n_items = Tasks(), len(scorer.columns.items)
     if source.collection is None:
-        scored = [tasks.add("read", _score_piece, scorer, p) for p in source.pieces(piece_rows)]
+        rows = default_chunk_rows(source.n_rows or _MOST_ROWS, n_items, runner.workers)
+        done = [tasks.add("read", _on_piece, work, scorer.wanted, p) for p in source.pieces(rows)]
     else:
-        frame = source.collection.optimize()
+        frame, done = source.collection.optimize(), []
         tasks.graph.update(frame.__dask_graph__())
-        scored = [
-            tasks.add(
-                "read", _score_partition, scorer, f"{source.label}, partition {at}", TaskRef(key)
-            )
-            for at, key in enumerate(frame.__dask_keys__())
-        ]
-    progress.stage("Reading", len(scored))
-    return runner.persist(tasks.graph, keys_of(scored), progress.advance)
+        for at, key in enumerate(frame.__dask_keys__()):
+            label = f"{source.label}, partition {at}"
+            done.append(tasks.add("read", _on_partition, work, scorer.wanted, label, TaskRef(key)))
+    progress.stage(stage, len(done))
+    return runner.persist(tasks.graph, keys_of(done), progress.advance)
 
 
-def _score_piece(scorer: Scorer, piece: Piece) -> Scored:
-    return scorer.score(piece(scorer.wanted))
+def _on_piece(work: _Work, wanted: Wanted, piece: Piece) -> Any:
+    return work(piece(wanted))
 
 
-def _score_partition(scorer: Scorer, label: str, frame: Any) -> Scored:
-    return _score_piece(scorer, partial(read_frame, frame, label, 0))
+def _on_partition(work: _Work, wanted: Wanted, label: str, frame: Any) -> Any:
+    return work(read_frame(frame, label, 0, wanted))
 
 
 def _cuts(sizes: Sequence[int], chunk_rows: int) -> list[list[tuple[int, slice]]]:

@@ -29,21 +29,29 @@ def too_many_groups(label: str) -> InputError:
     )
 
 
+def has_answers(rows: Rows) -> Flags:
+    # Word by word, which is several times faster than any() along so short an axis.
+    found: Flags = rows.answered[:, 0] != 0
+    for word in rows.answered.T[1:]:
+        found |= word != 0
+    return found
+
+
 def with_design(
     rows: Rows, batch: Batch, roles: Mapping[str, str], groups: dict[str, int], decimal: str | None
 ) -> Rows:
     """`groups` gains the labels met. A row without answers needs no valid cells."""
-    present = np.asarray(rows.answered.any(axis=1)) if roles else np.empty(0, np.bool_)
+    present = has_answers(rows) if roles else np.empty(0, np.bool_)
     fields: dict[str, Any] = {}
     if "count" in roles:
-        count = fields["count"] = _amounts(batch, roles["count"], "count", present, decimal)
+        count = fields["count"] = amounts(batch, roles["count"], "count", present, decimal)
         present &= count > 0
         fields["answered"], fields["correct"] = (
             rows.answered * present[:, None],
             rows.correct * present[:, None],
         )
     if "weight" in roles:
-        fields["weight"] = _amounts(batch, roles["weight"], "weight", present, decimal)
+        fields["weight"] = amounts(batch, roles["weight"], "weight", present, decimal)
     if "group" in roles:
         labels, places = _labels(batch, roles["group"], "group", present)
         codes = np.zeros(len(labels), np.int32)
@@ -60,11 +68,11 @@ def with_design(
         if pa.types.is_signed_integer(ids.type) and not ids.null_count:
             fields["ids"] = ids.to_numpy().astype(np.int64)
         else:
-            fields["ids"] = _as_text(batch, roles["id"]).to_numpy(zero_copy_only=False).astype(TEXT)
+            fields["ids"] = text_of(batch, roles["id"]).to_numpy(zero_copy_only=False).astype(TEXT)
     return replace(rows, **fields)
 
 
-def _as_text(batch: Batch, name: str) -> pa.Array:
+def text_of(batch: Batch, name: str) -> pa.Array:
     column = batch.columns[name]
     try:
         if pa.types.is_floating(column.type) and pc.all(pc.equal(pc.floor(column), column)).as_py():
@@ -79,7 +87,7 @@ def _as_text(batch: Batch, name: str) -> pa.Array:
 
 def _labels(batch: Batch, name: str, role: str, present: Flags) -> tuple[np.ndarray, Integers]:
     """The distinct labels, and each row's place among them."""
-    coded = pc.utf8_trim_whitespace(_as_text(batch, name)).fill_null("").dictionary_encode()
+    coded = pc.utf8_trim_whitespace(text_of(batch, name)).fill_null("").dictionary_encode()
     # A spreadsheet may have saved 3 as 3.0.
     tidied = pc.replace_substring_regex(coded.dictionary, r"^(\d+)[.,]0$", r"\1")
     labels, places = tidied.to_numpy(zero_copy_only=False), coded.indices.to_numpy()
@@ -89,7 +97,7 @@ def _labels(batch: Batch, name: str, role: str, present: Flags) -> tuple[np.ndar
     return labels, places
 
 
-def _amounts(batch: Batch, name: str, role: str, present: Flags, decimal: str | None) -> Floats:
+def amounts(batch: Batch, name: str, role: str, present: Flags, decimal: str | None) -> Floats:
     column = batch.columns[name]
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         values = column.to_numpy(zero_copy_only=False).astype(np.float64)
@@ -105,7 +113,7 @@ def _amounts(batch: Batch, name: str, role: str, present: Flags, decimal: str | 
 
 
 def _parsed(batch: Batch, name: str, role: str, decimal: str | None) -> Floats:
-    cells = pc.utf8_trim_whitespace(_as_text(batch, name)).fill_null("")
+    cells = pc.utf8_trim_whitespace(text_of(batch, name)).fill_null("")
     if decimal is None:
         unclear = pc.match_substring_regex(
             cells, _LIKE_THOUSANDS % ("[.,]" if role == "count" else ",")
@@ -125,9 +133,4 @@ def _parsed(batch: Batch, name: str, role: str, decimal: str | None) -> Floats:
 
 
 def _refuse(batch: Batch, name: str, faulty: Flags, rule: str) -> NoReturn:
-    row = int(faulty.argmax())
-    value = batch.columns[name][row].as_py()
-    seen = "is blank" if value in (None, "") else f"has the value {value!r}"
-    raise InputError(
-        f"{batch.origin}: column {name!r} {seen} in row {batch.first_row + row + 1:,}: {rule}."
-    )
+    batch.refuse(name, int(faulty.argmax()), rule)

@@ -1,7 +1,7 @@
 """Data that a Python caller holds: NumPy arrays, and pandas or Dask DataFrames."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -41,6 +41,24 @@ def open_frame(frame: pd.DataFrame, label: str = "the DataFrame") -> Source:
         return dict(zip(names, frame.iloc[:HEAD_ROWS].to_numpy(object).T, strict=True))
 
     return Source(label, names, head, pieces, fingerprint, len(frame), in_memory=True)
+
+
+def open_table(table: pa.Table, label: str, fingerprint: Callable[[], str]) -> Source:
+    """What a reader that cannot stream has put together."""
+
+    def pieces(rows: int) -> list[Piece]:
+        starts = range(0, len(table), rows)
+        return [partial(_read_table, table.slice(at, rows), label, at) for at in starts]
+
+    head, names = table.slice(0, HEAD_ROWS).to_pydict, tuple(table.column_names)
+    return Source(label, names, head, pieces, fingerprint, len(table), in_memory=True)
+
+
+def _read_table(table: pa.Table, label: str, first_row: int, wanted: Wanted) -> Iterator[Batch]:
+    names = list(dict.fromkeys((*wanted.items, *wanted.others)))
+    for batch in table.select(names).to_batches(_COLUMN_ROWS):
+        yield Batch(label, first_row, dict(zip(names, batch.columns, strict=True)))
+        first_row += len(batch)
 
 
 def open_dask_frame(frame: Any) -> Source:

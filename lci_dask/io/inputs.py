@@ -3,6 +3,8 @@
 import json
 import os
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 
 from lci_dask.errors import InputError
 from lci_dask.io import frames
+from lci_dask.io.small_table import SmallTable
 from lci_dask.io.source import Source
 from lci_dask.io.storage import Place, reading
 
@@ -17,12 +20,28 @@ MANIFEST = "run.json"
 FORMAT_VERSION = 1
 _PARQUET = re.compile(r"\.(parquet|parq|pq)$", re.IGNORECASE)
 _TEXT = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
-_OTHER_PROGRAMS = re.compile(r"\.(xls[xmb]?|ods|z?sav|dta|sas7bdat|xpt|rds|rdata)$", re.IGNORECASE)
+_WORKBOOK = re.compile(r"\.(xls[xmb]?|ods)$", re.IGNORECASE)
+_STATISTICAL = re.compile(r"\.(z?sav|dta|sas7bdat|xpt)$", re.IGNORECASE)
+_OTHER_PROGRAMS = re.compile(r"\.(rds|rdata|rda|por|feather|arrow|json|numbers)$", re.IGNORECASE)
 
 
-def open_input(data: Any, encoding: str | None = None) -> Source:
+@dataclass(frozen=True)
+class Reading:
+    """What a job says of how its input is stored."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    layout: SmallTable | None = None  # of fixed-width text
+    spared: frozenset[str] = frozenset()  # codes to keep, though the file declares them missing
+
+
+def open_small_table(table: Any, kind: str, headings: Mapping[str, str]) -> SmallTable:
+    return SmallTable(open_input(table), kind, headings)
+
+
+def open_input(data: Any, how: Reading | None = None) -> Source:
     if isinstance(data, str | os.PathLike):
-        return _open_place(Place.of(os.fspath(data)), encoding)
+        return _open_place(Place.of(os.fspath(data)), how or Reading())
     if isinstance(data, pd.DataFrame):
         return frames.open_frame(data)
     if isinstance(data, np.ndarray):
@@ -52,22 +71,46 @@ def read_manifest(run: Place) -> dict[str, Any] | None:
     return manifest
 
 
-def _open_place(root: Place, encoding: str | None) -> Source:
-    with reading(root, "input"):
-        is_folder = root.fs.info(root.path)["type"] == "directory"
-        if is_folder:
-            root = _data_folder(root)
+def _open_place(given: Place, how: Reading) -> Source:
+    with reading(given, "input"):
+        is_folder = given.fs.info(given.path)["type"] == "directory"
+        root = _data_folder(given) if is_folder else given
         files = _files_in(root) if is_folder else [root]
-    if _OTHER_PROGRAMS.search(files[0].name):
+    name = files[0].name
+    if _OTHER_PROGRAMS.search(name):
         raise InputError(f"{root.label}: this format is not read. Save it as CSV or Parquet.")
+    if how.sheet is not None and not _WORKBOOK.search(name):
+        raise InputError(f"{root.label} is not a workbook. Leave out --sheet.")
     # Each reader's libraries load only when it is used.
-    if _PARQUET.search(files[0].name) or (is_folder and not _TEXT.search(files[0].name)):
+    if how.layout is not None:
+        from lci_dask.io.fixed_width import open_fixed_width
+
+        return open_fixed_width(root, files, how.layout, how.encoding)
+    if _WORKBOOK.search(name) or _STATISTICAL.search(name):
+        return _open_with_extra(root, how)
+    if _PARQUET.search(name) or (is_folder and not _TEXT.search(name)):
         from lci_dask.io.parquet import open_parquet
 
-        return open_parquet(root, files)
+        return replace(open_parquet(root, files), run=None if root is given else given)
     from lci_dask.io.text import open_text
 
-    return open_text(root, files, encoding)
+    return open_text(root, files, how.encoding)
+
+
+def _open_with_extra(place: Place, how: Reading) -> Source:
+    try:
+        if _WORKBOOK.search(place.name):
+            from lci_dask.io.workbook import open_workbook
+
+            return open_workbook(place, how.sheet)
+        from lci_dask.io.statistical import open_statistical
+
+        return open_statistical(place, how.encoding, how.spared)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{place.label}: reading this format needs {error.name}. Install it with "
+            "pip install 'lci-dask[files]', or save the file as CSV."
+        ) from None
 
 
 def _data_folder(root: Place) -> Place:

@@ -1,16 +1,13 @@
 """A table of known item parameters."""
 
-import math
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lci_dask.errors import InputError, listed
-from lci_dask.io.codes import BLANKS, number_in, tidy
-from lci_dask.io.inputs import open_input
-from lci_dask.io.source import Source, Wanted
+from lci_dask.io.small_table import SmallTable
 from lci_dask.irt.distributions import Normal
 from lci_dask.irt.model import Model
 from lci_dask.responses.arrays import Floats
@@ -18,7 +15,7 @@ from lci_dask.responses.arrays import Floats
 MAX_DIMENSIONS = 6
 _MOST_SLOPE = 50.0
 _MOST_DIFFICULTY = 10.0
-_MOST_ROWS = 1_000_000
+_PARAMETER = re.compile(r"[abcg]|guessing|intercept|slope.*")
 
 
 @dataclass(frozen=True)
@@ -26,16 +23,22 @@ class Bank:
     model: Model  # of `items`
     items: tuple[str, ...]  # those asked for that have parameters
     dimensions: tuple[str, ...]
-    source: Source
+
+    def select(self, items: Sequence[str]) -> "Bank":
+        places = {item: at for at, item in enumerate(self.items)}
+        rows, model = [places[item] for item in items], self.model
+        model = Model(
+            model.slopes[rows], model.intercepts[rows], model.guessing[rows], model.abilities
+        )
+        return replace(self, model=model, items=tuple(items))
 
 
-def read_bank(table: Any, items: Sequence[str], scaling: float | None) -> Bank:
+def read_bank(columns: SmallTable, items: Sequence[str], scaling: float | None) -> Bank:
     """An item whose parameters are all blank, as in a run's `items` table, is left out."""
-    source = open_input(table)
-    label = "the parameter table" if source.in_memory else source.label
-    columns = _Columns(source, label, items)
+    _keep_rows_of(columns, items)
+    label = columns.label
     dimensions, slopes, intercepts = _logits(columns, scaling)
-    floor = next((name for name in ("guessing", "c", "g") if name in columns), None)
+    floor = columns.find("guessing", "c", "g")
     guessing = np.zeros(len(items)) if floor is None else np.nan_to_num(columns.numbers(floor))
     known = ~(np.isnan(intercepts) & np.isnan(slopes).all(axis=1))
     faults = {
@@ -58,10 +61,10 @@ def read_bank(table: Any, items: Sequence[str], scaling: float | None) -> Bank:
             "a scale where abilities are near 0 with a spread near 1."
         )
     model = Model(slopes, intercepts[known], guessing[known], (Normal.standard(len(dimensions)),))
-    return Bank(model, tuple(np.array(items, object)[known]), dimensions, source)
+    return Bank(model, tuple(np.array(items, object)[known]), dimensions)
 
 
-def _logits(columns: "_Columns", scaling: float | None) -> tuple[tuple[str, ...], Floats, Floats]:
+def _logits(columns: SmallTable, scaling: float | None) -> tuple[tuple[str, ...], Floats, Floats]:
     """The dimensions' names, the slopes and the intercepts."""
     label = columns.label
     named = [key for key in columns.names if key.startswith("slope_") and not key.endswith("_se")]
@@ -87,47 +90,21 @@ def _logits(columns: "_Columns", scaling: float | None) -> tuple[tuple[str, ...]
     return ("theta",), slopes[:, None], -slopes * columns.numbers("b")
 
 
-class _Columns:
-    """The table's cells in the order of the exam's items. Column names may be in any case."""
-
-    def __init__(self, source: Source, label: str, items: Sequence[str]) -> None:
-        self.label, self.names, self._items = label, {tidy(n): n for n in source.names}, items
-        if "item" not in self:
-            raise InputError(f"{label} has no column 'item'. It has {listed(source.names)}.")
-        self._cells: dict[str, list[Any]] = {name: [] for name in source.names}
-        for piece in source.pieces(_MOST_ROWS):
-            for batch in piece(Wanted((), source.names)):
-                if batch.first_row > _MOST_ROWS:
-                    raise InputError(f"{label} has over {_MOST_ROWS:,} rows, the limit.")
-                for name, column in batch.columns.items():
-                    self._cells[name] += column.to_pylist()
-        rows: dict[str, list[int]] = {}
-        for row, name in enumerate(self._cells[self.names["item"]]):
-            rows.setdefault(str(name).strip(), []).append(row)
-        # A run's items.csv has an apostrophe before names that look like formulas.
-        found = [rows.get(item.strip()) or rows.get(f"'{item}", []) for item in items]
-        if lacking := [item for item, at in zip(items, found, strict=True) if not at]:
-            raise InputError(
-                f"{label} lacks item {listed(lacking)}. Add its parameters, or leave it out "
-                "with --exclude."
-            )
-        if twice := [item for item, at in zip(items, found, strict=True) if len(at) > 1]:
-            raise InputError(f"{label} has several rows for item {listed(twice)}. Keep one.")
-        self._rows = [at[0] for at in found]
-
-    def __contains__(self, key: str) -> bool:
-        return key in self.names
-
-    def numbers(self, key: str) -> Floats:
-        """NaN for a blank."""
-        cells, numbers = self._cells[self.names[key]], []
-        for item, row in zip(self._items, self._rows, strict=True):
-            cell = str(cells[row])
-            number = math.nan if tidy(cell) in BLANKS else number_in(cell)
-            if number is None or math.isinf(number):
-                raise InputError(
-                    f"{self.label}: item {item!r} has {cell!r} in column {self.names[key]!r}. "
-                    "Give a number."
-                )
-            numbers.append(number)
-        return np.array(numbers)
+def _keep_rows_of(table: SmallTable, items: Sequence[str]) -> None:
+    """One row for each item, in their order. A table by booklet may repeat an item's row."""
+    rows: dict[str, list[int]] = {}
+    for row, name in enumerate(table.items()):
+        rows.setdefault(name, []).append(row)
+    found = [rows.get(item.strip(), []) for item in items]
+    if lacking := [item for item, at in zip(items, found, strict=True) if not at]:
+        raise InputError(
+            f"{table.label} lacks item {listed(lacking)}. Add its parameters, or leave it out "
+            "with --exclude."
+        )
+    used = [table.texts(name) for name in table.names if _PARAMETER.fullmatch(name)]
+    for item, at in zip(items, found, strict=True):
+        if len(at) > 1 and (
+            "booklet" not in table or any(len({cells[row] for row in at}) > 1 for cells in used)
+        ):
+            raise InputError(f"{table.label} has several rows for item {item!r}. Keep one.")
+    table.keep([at[0] for at in found])

@@ -1,20 +1,17 @@
 """Simulated examinees as Arrow tables."""
 
-import json
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from lci_dask.io.dataset import chunk_table
 from lci_dask.simulation.generator import Sample
 from lci_dask.simulation.scenario import Names
 
 
 def responses_table(sample: Sample, names: Names) -> pa.Table:
-    """1 is right, 0 is wrong, and null was not presented.
-
-    The design's columns are marked as a pandas index, so that readers do not take them for items.
-    """
+    """1 is right, 0 is wrong, and null was not presented."""
     design: dict[str, Any] = {}
     if sample.group is not None:
         design["group"] = pa.array(names.groups).take(sample.group)
@@ -28,12 +25,7 @@ def responses_table(sample: Sample, names: Names) -> pa.Table:
         name: pa.array(right.view(np.int8), mask=None if shown.all() else ~shown)
         for name, right, shown in zip(names.items, sample.correct.T, sample.answered.T, strict=True)
     }
-    table = pa.table(design | items)
-    if not design:
-        return table
-    index = table.select(list(design)).slice(0, 0).to_pandas().set_index(list(design))
-    marks = pa.Schema.from_pandas(index, preserve_index=True).pandas_metadata
-    return table.replace_schema_metadata({"pandas": json.dumps(marks)})
+    return chunk_table(design, items)
 
 
 def abilities_table(sample: Sample, names: Names, first_row: int) -> pa.Table:

@@ -1,18 +1,20 @@
 """The one scoring step: any reader's batches in, packed rows out."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NoReturn
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
-from lci_dask.errors import InputError
+from lci_dask.io.arrow import coded
 from lci_dask.io.codes import Codebook
 from lci_dask.io.columns import Columns
-from lci_dask.io.design import with_design
+from lci_dask.io.design import amounts, with_design
+from lci_dask.io.filters import RowFilter
+from lci_dask.io.marking import CodeCounts, Marker, Tally, unknown_code
+from lci_dask.io.rules import ZERO_ONE
 from lci_dask.io.source import Batch, Wanted
-from lci_dask.responses.arrays import Flags
+from lci_dask.responses.arrays import Flags, Floats
 from lci_dask.responses.chunk import Rows
 
 
@@ -22,32 +24,70 @@ class Scored:
 
     rows: Rows
     groups: tuple[str, ...]
+    n_read: int  # rows, before the filter
+    tally: Tally | None
+    carried: pa.Table | None
 
 
 @dataclass(frozen=True)
 class Scorer:
     columns: Columns
     codebook: Codebook
+    marker: Marker | None = None  # not needed for cells that are 0, 1 or missing
+    row_filter: RowFilter = field(default_factory=RowFilter)
     decimal: str | None = None
     keep_ids: bool = False
+    carried: tuple[str, ...] = ()  # columns to hand on as they are
 
     @property
     def roles(self) -> dict[str, str]:
         return {r: name for r, name in self.columns.roles.items() if r != "id" or self.keep_ids}
 
     @property
+    def numbers_rows(self) -> bool:
+        """Whether `ids` holds each row's number within its piece, since others are left out."""
+        return self.keep_ids and "id" not in self.roles and bool(self.row_filter.conditions)
+
+    @property
     def wanted(self) -> Wanted:
-        return Wanted(self.columns.items, tuple(dict.fromkeys(self.roles.values())))
+        others = (*self.roles.values(), *self.row_filter.columns, *self.carried)
+        if self.columns.in_one:
+            return Wanted((), tuple(dict.fromkeys((*self.columns.cells, *others))))
+        return Wanted(self.columns.cells, tuple(dict.fromkeys(others)))
 
     def score(self, batches: Iterable[Batch]) -> Scored:
-        parts, groups = [], dict[str, int]()
-        for batch in batches:
-            answered, correct = self._flags(batch)
-            if len(answered):
-                rows = Rows.from_flags(answered, correct)
+        parts, carried, groups, n_read, total = [], [], dict[str, int](), 0, None
+        for whole in batches:
+            if len(batch := self.row_filter.apply(whole)):
+                if self.marker is None:
+                    rows = Rows.from_flags(*self._flags(batch))
+                else:
+                    rows, tally = self.marker.mark(batch, self._counts(batch))
+                    total = tally if total is None else total + tally
+                if self.numbers_rows:
+                    assert batch.taken is not None
+                    rows = replace(rows, ids=n_read + 1 + batch.taken)
                 parts.append(with_design(rows, batch, self.roles, groups, self.decimal))
+                if self.carried:
+                    carried.append(pa.table({name: batch.columns[name] for name in self.carried}))
+            n_read += len(whole)
         nobody = np.zeros((0, len(self.columns.items)), np.bool_)
-        return Scored(Rows.join(parts or [Rows.from_flags(nobody, nobody)]), tuple(groups))
+        rows = Rows.join(parts or [Rows.from_flags(nobody, nobody)])
+        return Scored(rows, tuple(groups), n_read, total, joined(carried) if carried else None)
+
+    def count_codes(self, batches: Iterable[Batch]) -> CodeCounts:
+        assert self.marker is not None
+        found = CodeCounts()
+        for batch in filter(len, map(self.row_filter.apply, batches)):
+            found.update(self.marker.count_codes(batch, self._counts(batch)))
+        return found
+
+    def _counts(self, batch: Batch) -> Floats:
+        """0 for a count that is not valid, which `with_design` refuses if it matters."""
+        if "count" not in self.roles:
+            return np.ones(len(batch))
+        nobody = np.zeros(len(batch), np.bool_)
+        return amounts(batch, self.roles["count"], "count", nobody, self.decimal)
 
     def _flags(self, batch: Batch) -> tuple[Flags, Flags]:
         """(rows, items): answered, and correct."""
@@ -55,41 +95,33 @@ class Scorer:
         if batch.block is not None:
             answered, correct, unknown = self.codebook.score(batch.block)
             if unknown is not None:
-                item, row = np.argwhere(unknown.T)[0]
-                _refuse(batch, items[item], row, batch.block[row, item].item())
+                item, row = np.argwhere(unknown.T)[0].tolist()
+                value = batch.block[row, item].item()
+                raise unknown_code(batch, f"column {items[item]!r}", row, value, ZERO_ONE)
             return answered, correct
-        answered, correct = np.empty((2, len(items), len(batch.columns[items[0]])), np.bool_)
+        answered, correct = np.empty((2, len(items), len(batch)), np.bool_)
         for item, name in enumerate(items):
             column = batch.columns[name]
             answered[item], correct[item], unknown = self.codebook.score(self._numbers(column))
             if unknown is not None:
                 row = int(unknown.argmax())
-                _refuse(batch, name, row, column[row].as_py())
+                raise unknown_code(batch, f"column {name!r}", row, column[row].as_py(), ZERO_ONE)
         return answered.T, correct.T
 
     def _numbers(self, column: pa.Array) -> np.ndarray:
         kind = column.type
         if pa.types.is_boolean(kind):
             column = column.cast(pa.int8())
-        elif pa.types.is_nested(kind):
-            return np.full(len(column), np.inf)
         elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
-            coded = column.dictionary_encode()
-            cells = [None if cell is None else str(cell) for cell in coded.dictionary.to_pylist()]
-            meanings = np.array([self.codebook.as_number(cell) for cell in (*cells, None)])
-            codes = (
-                coded.indices.cast(pa.int32()).fill_null(-1) if coded.null_count else coded.indices
-            )
-            return np.asarray(meanings.take(codes.to_numpy()))
+            cells, places = coded(column)
+            return np.array([self.codebook.as_number(cell) for cell in cells]).take(places)
         return np.asarray(column.to_numpy(zero_copy_only=False))
 
 
-def _refuse(batch: Batch, name: str, row: int, value: object) -> NoReturn:
-    shown = int(value) if isinstance(value, float) and value.is_integer() else value
-    shown = shown[:60] if isinstance(shown, str) else shown
-    raise InputError(
-        f"{batch.origin}: column {name!r} has the value {shown!r} in row "
-        f"{batch.first_row + row + 1:,}, but a score must be 0, 1 or blank. If it means 'not "
-        "presented', name it with --missing; if the column is no item, use --exclude or --items; "
-        "otherwise score it as 0 or 1."
-    )
+def joined(tables: list[pa.Table]) -> pa.Table:
+    """A column whose type differs from file to file becomes text."""
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except pa.ArrowTypeError:
+        text = pa.schema((name, pa.string()) for name in tables[0].column_names)
+        return pa.concat_tables(table.cast(text) for table in tables)

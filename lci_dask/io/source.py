@@ -1,14 +1,17 @@
 """What every reader offers: column names, a look at the first rows, and batches in pieces."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
 
 from lci_dask.errors import InputError, listed
 from lci_dask.io.storage import Place
+from lci_dask.responses.arrays import Integers
 
 HEAD_ROWS = 200
 
@@ -20,6 +23,33 @@ class Batch:
     columns: Mapping[str, pa.Array]
     # A caller's matrix of numbers: the items as it lies in memory, in place of their columns.
     block: np.ndarray | None = None
+    # Where a piece starts within its file, `first_row` is within the piece and this adds the rest.
+    rows_before: Callable[[], int] = int
+    taken: Integers | None = None  # the rows that a filter left
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())) if self.block is None else self.block)
+
+    def take(self, rows: Integers) -> "Batch":
+        return replace(
+            self,
+            columns={name: column.take(rows) for name, column in self.columns.items()},
+            block=None if self.block is None else self.block[rows],
+            taken=rows if self.taken is None else self.taken[rows],
+        )
+
+    def row_number(self, row: int) -> int:
+        """Within the file, from 1, for a message."""
+        own = row if self.taken is None else int(self.taken[row])
+        return self.rows_before() + self.first_row + own + 1
+
+    def refuse(self, name: str, row: int, rule: str) -> NoReturn:
+        value = self.columns[name][row].as_py()
+        shown = value[:60] if isinstance(value, str) else value
+        seen = "is blank" if value in (None, "") else f"has the value {shown!r}"
+        raise InputError(
+            f"{self.origin}: column {name!r} {seen} in row {self.row_number(row):,}: {rule}."
+        )
 
 
 @dataclass(frozen=True)
@@ -44,11 +74,20 @@ class Source:
     files: tuple[Place, ...] = ()
     in_memory: bool = False
     collection: Any = None  # a Dask DataFrame, whose partitions are the pieces
+    notes: tuple[str, ...] = ()
+    ordered: bool = True  # whether its columns' order is the test's
+    run: Place | None = None  # the data set that it is the `data` of
+
+
+def stamped(root: Place, files: Sequence[Place]) -> Callable[[], str]:
+    """The fingerprint of files that have no footer to tell what they hold."""
+    stamps = repr([(place.path.removeprefix(root.path), place.stamp()) for place in files])
+    return hashlib.sha256(stamps.encode()).hexdigest
 
 
 def check_distinct(names: Sequence[str], label: str) -> None:
     if len(set(names)) < len(names):
-        repeated = dict.fromkeys(name for name in names if names.count(name) > 1)
+        repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(f"{label}: several columns are named {listed(repeated)}. Rename them.")
 
 

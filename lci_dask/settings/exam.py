@@ -2,11 +2,19 @@
 
 import math
 import os
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    field_validator,
+    model_validator,
+)
 
-from lci_dask.settings.base import Bits, Job, Location, Statistics, Texts
+from lci_dask.settings.base import Bits, Job, Location, Statistics, Texts, one_or_many
 
 
 def _known_scaling(value: float) -> float:
@@ -21,23 +29,55 @@ def _lower(value: Any) -> Any:
 
 Scaling = Annotated[float, AfterValidator(_known_scaling)]
 
+
+def _assignments(value: Any) -> Any:
+    """NAME=VALUE texts, or a table of them."""
+    if isinstance(value, Mapping):
+        return [f"{name}={each}" for name, all_ in value.items() for each in one_or_many(all_)]
+    return one_or_many(value)
+
+
+def _assignment(text: str) -> str:
+    if "=" not in text[1:]:
+        raise ValueError("write it as NAME=VALUE")
+    return text
+
+
 # A file, or a Python caller's DataFrame, which run.json only names.
-Parameters = Annotated[
+Table = Annotated[
     Any,
     BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),
     PlainSerializer(lambda value: value if isinstance(value, str | None) else "a DataFrame"),
 ]
+Assignments = Annotated[
+    tuple[Annotated[str, AfterValidator(_assignment)], ...], BeforeValidator(_assignments)
+]
+Treatment = Annotated[Literal["wrong", "missing"], BeforeValidator(_lower)]
+
+_ROLES = ("id", "group", "weight", "count", "psu", "booklet", "variant")
+_TABLES = ("input", "parameters", "key", "layout", "item_info", "full_credit")
+HEADINGS = (
+    *("item", "key", "booklet", "position", "variant", "withdrawn", "label", "passage", "subject"),
+    *("a", "b", "c", "slope", "intercept", "guessing", "full_credit", "max", "code", "score"),
+    *("name", "start", "end", "width"),
+)
 
 
 class ExamJob(Job):
     """A job that reads responses."""
 
-    path_keys = (*Job.path_keys, "input", "parameters")
+    path_keys = (*Job.path_keys, *_TABLES)
     # Fingerprints stand for these paths.
-    incidental_keys = (*Job.incidental_keys, "input", "parameters")
-    adjustable_keys = (*Job.adjustable_keys, "abilities")
+    incidental_keys = (*Job.incidental_keys, *_TABLES)
 
     input: Location | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    layout: Table = None
+    item_column: str | None = None
+    response_column: str | None = None
+
     items: Texts = ()
     exclude: Texts = ()
     id: str | None = None
@@ -45,21 +85,85 @@ class ExamJob(Job):
     weight: str | None = None
     count: str | None = None
     psu: str | None = None
+    item_info: Table = None
+    subject: str | None = None
+    heading: Assignments = ()
+
+    where: Assignments = ()
     missing: Texts = ()
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
-    parameters: Parameters = None
+    omitted: Texts = ()
+    not_reached: Texts = ()
+    wrong: Texts = ()
+    omitted_as: Treatment = "wrong"
+    not_reached_as: Treatment = "missing"
+    key: Table = None
+    answers: str | None = None
+    booklet: str | None = None
+    variant: str | None = None
+    by_position: bool = False
+    full_credit: Table = None
+    dry_run: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _completed(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        def filled(value: Any) -> Any:
+            if isinstance(value, list | tuple):
+                return list(map(filled, value))
+            return value.replace("{subject}", subject) if isinstance(value, str) else value
+
+        if (subject := str(keys.get("subject") or "")) != "":
+            keys = keys | {"where": _assignments(keys.get("where", ()))}
+            named = (*_ROLES, "answers", "items", "exclude", "where", "carry")
+            keys |= {key: filled(keys[key]) for key in named if key in keys}
+        return keys | {"out": None} if keys.get("dry_run") is True else keys
+
+    @field_validator("heading")
+    @classmethod
+    def _known_headings(cls, assignments: tuple[str, ...]) -> tuple[str, ...]:
+        for name in (text.partition("=")[0] for text in assignments):
+            if name not in HEADINGS:
+                raise ValueError(f"{name!r} is none of {', '.join(HEADINGS)}")
+        return assignments
+
+    @classmethod
+    def relocated(cls, keys: dict[str, Any], beside: Callable[[str], str]) -> dict[str, Any]:
+        moved = super().relocated(keys, beside)
+        return moved | {"full_credit": "max"} if keys.get("full_credit") == "max" else moved
+
+    @property
+    def credits_highest(self) -> bool:
+        return isinstance(self.full_credit, str) and self.full_credit == "max"
+
+    def essentials(self) -> dict[str, Any]:
+        return super().essentials() | {"full_credit": "max" if self.credits_highest else None}
+
+    def headings(self) -> dict[str, str]:
+        """The name that the user's tables have for each of ours."""
+        return {ours: own for ours, _, own in (text.partition("=") for text in self.heading)}
+
+    def roles(self) -> dict[str, str]:
+        """The column for each of these options that is set."""
+        return {role: name for role in _ROLES if (name := getattr(self, role)) is not None}
+
+
+class ConvertJob(ExamJob):
+    kind: Literal["convert"] = "convert"
+    carry: Texts = ()
+
+
+class FittingJob(ExamJob):
+    """A job that fits a model to the responses."""
+
+    adjustable_keys = (*Job.adjustable_keys, "abilities")
+
+    parameters: Table = None
     scaling: Scaling | None = None
     max_passes: Annotated[int, Field(ge=1, le=100_000)] = 500
     abilities: bool = False
 
-    def roles(self) -> dict[str, str]:
-        """The column for each of these options that is set."""
-        options = ("id", "group", "weight", "count", "psu")
-        return {role: name for role in options if (name := getattr(self, role)) is not None}
 
-
-class AnalyzeJob(ExamJob):
+class AnalyzeJob(FittingJob):
     kind: Literal["analyze"] = "analyze"
     stats: Statistics = ("lci", "q3", "g2", "network")
     model: Annotated[Literal["rasch", "2pl", "3pl"], BeforeValidator(_lower)] = "2pl"
@@ -85,7 +189,7 @@ class AnalyzeJob(ExamJob):
             raise ValueError("model is for items that are to be fitted: drop it, or parameters")
 
 
-class LatentJob(ExamJob):
+class LatentJob(FittingJob):
     kind: Literal["latent"] = "latent"
     distribution: Literal["normal", "histogram", "standard"] = "normal"
     nodes: Annotated[int, Field(ge=3, le=101)] | None = None

@@ -1,21 +1,36 @@
-"""The first steps of every job that reads responses."""
+"""The first steps of every job that reads responses: settle what is read, and how it is scored."""
 
 import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
-from lci_dask.engine.loading import Loaded, load
-from lci_dask.errors import InputError
-from lci_dask.io.codes import Codebook
-from lci_dask.io.columns import Columns, choose_columns
-from lci_dask.io.inputs import open_input
+import numpy as np
+import pandas as pd
+
+from lci_dask.engine.loading import Loaded, count_codes, read
+from lci_dask.errors import InputError, listed
+from lci_dask.io.codes import Codebook, Meaning, canonical
+from lci_dask.io.columns import Columns, check_roles, choose_columns
+from lci_dask.io.filters import RowFilter
+from lci_dask.io.forms import Forms
+from lci_dask.io.inputs import Reading, open_input, open_small_table
+from lci_dask.io.item_info import read_item_info
+from lci_dask.io.key import Key, read_key
+from lci_dask.io.long_form import long_columns, widened
+from lci_dask.io.marking import Marker
 from lci_dask.io.parameters import Bank, read_bank
+from lci_dask.io.rules import Rule, highest_scores, read_credit
 from lci_dask.io.scoring import Scorer
+from lci_dask.io.small_table import SmallTable
 from lci_dask.io.source import Source
 from lci_dask.responses.units import Design
-from lci_dask.settings.exam import ExamJob
+from lci_dask.settings.exam import ConvertJob, ExamJob, FittingJob
 from lci_dask.workflows.contract import Context, Outcome, Plan
+from lci_dask.workflows.dry_run import codes_outcome
+from lci_dask.workflows.responses import Responses
+
+_TABLES = ("layout", "key", "full_credit", "item_info", "parameters")
 
 
 @dataclass(frozen=True)
@@ -23,36 +38,145 @@ class ExamInput:
     job: ExamJob
     source: Source
     columns: Columns
+    key: Key
+    credit: Mapping[str, Rule]
+    row_filter: RowFilter
+    info: pd.DataFrame | None  # by item
     bank: Bank | None
+    tables: Mapping[str, SmallTable]  # by the option that names them
 
     @classmethod
     def of(cls, job: ExamJob, data: Any) -> Self:
-        """Check the column names and the parameter table, without reading the responses."""
+        """Check the column names and the small tables. Only a long form is read by now."""
         if data is None and job.input is None:
             raise InputError("input is missing. Set it to the exam's file or folder.")
-        source = open_input(job.input if data is None else data, job.encoding)
-        columns, bank = choose_columns(source, job), None
-        if job.parameters is not None and columns.items:
-            bank = read_bank(job.parameters, columns.items, job.scaling)
-            blank = {
-                name: "its parameters are blank" for name in columns.items if name not in bank.items
-            }
-            columns = replace(columns, items=bank.items, set_aside=columns.set_aside | blank)
-        return cls(job, source, columns, bank)
+        tables = _small_tables(job)
+        key = read_key(tables["key"], job) if "key" in tables else None
+        _check_scoring(job, key)
+        source, job = _open(job, job.input if data is None else data, tables.get("layout"))
+        row_filter = RowFilter.of(job.where, source)
+        columns, key = choose_columns(source, job, key, (*row_filter.columns, *_carried(job)))
+        info = bank = None
+        if "item_info" in tables:
+            info = read_item_info(tables["item_info"], columns.items)
+            columns = columns.without(_other_subjects(tables["item_info"].label, info, job.subject))
+        if "parameters" in tables and columns.items and isinstance(job, FittingJob):
+            bank = read_bank(tables["parameters"], columns.items, job.scaling)
+            blank = set(columns.items) - set(bank.items)
+            columns = columns.without(dict.fromkeys(blank, "its parameters are blank"))
+        credit = read_credit(tables["full_credit"]) if "full_credit" in tables else {}
+        return cls(job, source, columns, key, credit, row_filter, info, bank, tables)
 
     @property
     def design(self) -> Design:
         return Design(weighted=self.job.weight is not None, clustered=self.job.psu is not None)
 
+    def notes(self) -> list[str]:
+        return [*self.source.notes, *self.columns.notes()]
+
     def plan(self, run: Callable[[Context], Outcome], algorithm_version: int) -> Plan:
-        sources = [self.source] if self.bank is None else [self.source, self.bank.source]
+        sources = [self.source, *(table.source for table in self.tables.values())]
 
         def fingerprint() -> str:
-            return hashlib.sha256("".join(s.fingerprint() for s in sources).encode()).hexdigest()
+            parts = zip(("", *self.tables), sources, strict=True)
+            text = "".join(option + source.fingerprint() for option, source in parts)
+            return hashlib.sha256(text.encode()).hexdigest()
 
+        if not self.columns.items:
+            raise InputError(
+                f"{self.source.label} has no item columns. {' '.join(self.notes()[1:])} "
+                "Check --items and --exclude, or name a column of answer strings with --answers."
+            )
+        run = self._dry_run if self.job.dry_run else run
         return Plan(run, algorithm_version, fingerprint, sum((s.files for s in sources), ()))
 
+    def read(self, context: Context) -> Responses:
+        scorer = self._scorer(self._credit(context))
+        scored = read(self.source, scorer, context.runner, context.progress)
+        return Responses.of(self.source, scorer, scored, self.key, self.notes())
+
     def load(self, context: Context) -> Loaded:
-        job = self.job
-        scorer = Scorer(self.columns, Codebook(job.missing), job.decimal, keep_ids=job.abilities)
-        return load(self.source, scorer, job.chunk_rows, context.runner, context.progress)
+        """All chosen items, in the columns' order."""
+        return self.read(context).read.as_matrix(
+            np.arange(len(self.columns.items)), self.job.chunk_rows
+        )
+
+    def _dry_run(self, context: Context) -> Outcome:
+        scorer = self._scorer(self._credit(context))
+        counts = count_codes(self.source, scorer, context.runner, context.progress)
+        return codes_outcome(self.columns.items, scorer.codebook, counts, self.notes())
+
+    def _credit(self, context: Context) -> Mapping[str, Rule]:
+        """Finding each item's highest score takes a pass of its own."""
+        if not self.job.credits_highest:
+            return self.credit
+        scorer, keyed = self._scorer({}), {e.item for e in self.key.entries if e.answers}
+        book, codes = scorer.codebook, dict[str, set[str]]()
+        for at, cell, _ in count_codes(self.source, scorer, context.runner, context.progress):
+            item, code = self.columns.items[at], canonical(cell)
+            if item not in keyed and book.meaning(cell) is Meaning.UNKNOWN:
+                codes.setdefault(item, set()).update({code} - book.wrong)
+        return highest_scores(self.source.label, codes)
+
+    def _scorer(self, credit: Mapping[str, Rule]) -> Scorer:
+        job, columns, book = self.job, self.columns, Codebook.of(self.job)
+        converting = isinstance(job, ConvertJob)
+        raw = {"key", "full_credit"} & set(self.tables) or job.credits_highest or columns.in_one
+        needs_marker = raw or book.tells_gaps_apart or job.wrong or job.dry_run or converting
+        return Scorer(
+            columns,
+            book,
+            Marker(columns, Forms.of(self.key, columns, credit), book) if needs_marker else None,
+            self.row_filter,
+            job.decimal,
+            keep_ids=isinstance(job, FittingJob) and job.abilities,
+            carried=tuple(dict.fromkeys((*columns.roles.values(), *_carried(job)))) * converting,
+        )
+
+
+def _small_tables(job: ExamJob) -> dict[str, SmallTable]:
+    given = {option: getattr(job, option, None) for option in _TABLES}
+    if job.credits_highest:
+        del given["full_credit"]
+    return {
+        option: open_small_table(table, option.replace("_", " ").removesuffix("s"), job.headings())
+        for option, table in given.items()
+        if table is not None
+    }
+
+
+def _carried(job: ExamJob) -> tuple[str, ...]:
+    return job.carry if isinstance(job, ConvertJob) else ()
+
+
+def _check_scoring(job: ExamJob, key: Key | None) -> None:
+    if key is None and job.by_position:
+        raise InputError("--by-position needs a --key that says which item stands where.")
+    if job.subject is not None and job.key is None and job.item_info is None:
+        raise InputError("--subject needs a --key or --item-info that gives each item's subject.")
+
+
+def _open(job: ExamJob, data: Any, layout: SmallTable | None) -> tuple[Source, ExamJob]:
+    """One row an examinee, and the job as it applies to those rows."""
+    book = Codebook.of(job)
+    spared = book.omitted | book.not_reached | book.wrong
+    source = open_input(data, Reading(job.encoding, job.sheet, layout, spared))
+    for name in _carried(job):
+        check_roles(source, {"carry": name})
+    if (names := long_columns(source, job)) is None:
+        return source, job
+    check_roles(source, job.roles())
+    source = widened(source, names, (*job.roles().values(), *_carried(job)), job)
+    return source, job.model_copy(update={"id": names.id, "where": ()})
+
+
+def _other_subjects(label: str, info: pd.DataFrame, subject: str | None) -> dict[str, str]:
+    if subject is None or "subject" not in info:
+        return {}
+    others = info["subject"].fillna("").map(canonical) != canonical(subject)
+    if others.all():
+        raise InputError(
+            f"{label} has no --subject {subject!r}. "
+            f"Choose from {listed(info['subject'].dropna().unique())}."
+        )
+    return dict.fromkeys(info.index[others], "of another subject")

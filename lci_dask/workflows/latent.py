@@ -37,11 +37,12 @@ def plan(job: LatentJob, data: Any = None) -> Plan:
 
 
 def _estimate(job: LatentJob, exam: ExamInput, bank: Bank, context: Context) -> Outcome:
-    progress, loaded = context.progress, exam.load(context)
+    progress, responses = context.progress, exam.read(context)
+    loaded, bank = responses.load(job.chunk_rows), bank.select(responses.names)
     _check_size(job, len(loaded.groups), len(bank.dimensions))
     progress.stage("Counting")
     census = take_census(loaded.matrix, len(loaded.groups) or 1, with_pairs=False)
-    notes = [*exam.columns.notes(), *row_notes(census)]
+    notes = [*responses.notes, *row_notes(census)]
     if job.distribution != "standard":
         notes += small_group_notes(exam.source.label, loaded.groups, census, len(bank.dimensions))
     files = table_files("latent", *["density"] * (job.distribution == "histogram"))

@@ -13,9 +13,12 @@ from lci_dask.responses.census import Census
 
 
 def row_notes(census: Census) -> list[str]:
-    empty = int(census.lengths[0])
-    skipped = f", and left out {empty:,} empty rows (no answer to any item)" if empty else ""
-    return [f"Used {int(census.group_n.sum()):,} examinees{skipped}."]
+    return examinee_notes(int(census.group_n.sum()), int(census.lengths[0]))
+
+
+def examinee_notes(examinees: int, empty: int) -> list[str]:
+    skipped = f", and left out {empty:,} empty rows (blank sheets, with no answer)" if empty else ""
+    return [f"Used {examinees:,} examinees{skipped}."]
 
 
 def fit_notes(names: Sequence[str], exam: Exam, fit: Fit) -> list[str]:

@@ -1,0 +1,52 @@
+"""The loop that turns each row's codes into answered and correct bits."""
+
+import numpy as np
+
+from lci_dask.io.codes import Meaning
+from lci_dask.jit import kernel
+from lci_dask.responses.arrays import Bytes, Floats, Integers, Words
+
+_RIGHT, _UNKNOWN = int(Meaning.RIGHT), int(Meaning.UNKNOWN)
+
+
+@kernel
+def mark(
+    codes: np.ndarray,
+    starts: Integers,
+    lengths: Integers,
+    forms: Integers,  # (rows,)
+    counts: Floats,  # (rows,)
+    steps: Words,  # (all forms' steps, 3)
+    edges: Words,  # (forms, 3): where its steps start, where its items end, and where they stop
+    meanings: Bytes,  # (rules, vocabulary)
+    at_end: Bytes,  # what each meaning becomes after a row's last answer
+    counts_as_answer: Words,  # for each meaning
+    found: Bytes,  # scratch, as long as `steps`
+    answered: Words,
+    correct: Words,
+    tally: Floats,  # (items, meanings)
+) -> tuple[int, int]:
+    """The first row and step whose code has no meaning, or -1. A blank sheet gets no bits."""
+    one, low_bits, word_shift = np.uint64(1), np.uint64(63), np.uint64(6)
+    for row in range(len(forms)):
+        # Unsigned indices spare a test for negative ones at every step.
+        start, length = np.uint64(starts[row]), np.uint64(lengths[row])
+        first, end, stop = edges[forms[row], 0], edges[forms[row], 1], edges[forms[row], 2]
+        reached = first
+        for step in range(first, stop):
+            cell = steps[step, 0]
+            code = np.uint64(codes[start + cell]) if cell < length else np.uint64(0)
+            meaning = found[step] = meanings[steps[step, 2], code]
+            if meaning == _UNKNOWN:
+                return row, int(np.int64(step))
+            if meaning <= _RIGHT:
+                reached = step + one
+        if reached == first:
+            continue
+        count = counts[row]
+        for step in range(first, end):
+            meaning, item = found[step] if step < reached else at_end[found[step]], steps[step, 1]
+            tally[item, meaning] += count
+            answered[row, item >> word_shift] |= counts_as_answer[meaning] << (item & low_bits)
+            correct[row, item >> word_shift] |= np.uint64(meaning == _RIGHT) << (item & low_bits)
+    return -1, -1

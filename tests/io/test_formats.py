@@ -1,0 +1,157 @@
+"""Workbooks, statistical packages, fixed width, long form, and text read in parallel."""
+
+import gzip
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from reading import assert_scores, scored
+
+import lci_dask
+from lci_dask.io import lines
+from lci_dask.io.inputs import open_input
+
+
+def test_a_workbook_with_a_title_and_two_sheets(frame, tmp_path):
+    path = tmp_path / "exam.xlsx"
+    with pd.ExcelWriter(path) as book:
+        frame.to_excel(book, sheet_name="Spring", startrow=2, startcol=1)
+        book.sheets["Spring"]["A1"] = "Results"
+        frame[::-1].to_excel(book, sheet_name="Autumn", index=False)
+    assert "--sheet" in assert_scores(path, frame).notes[0]
+    assert_scores(path, frame[::-1], sheet="Autumn")
+    with pytest.raises(lci_dask.InputError, match="'Spring', 'Autumn'"):
+        scored(path, sheet="Winter")
+
+
+@pytest.mark.parametrize("ending", ["sav", "zsav", "dta", "xpt"])
+def test_statistical_packages(frame, tmp_path, ending):
+    writers = {"dta": pyreadstat.write_dta, "xpt": pyreadstat.write_xport}
+    options = {"compress": True} if ending == "zsav" else {}
+    path = tmp_path / f"exam.{ending}"
+    writers.get(ending, pyreadstat.write_sav)(frame.astype(float), path, **options)
+    assert_scores(path, frame)
+
+
+@pytest.mark.parametrize("ending", ["sav", "dta"])
+def test_declared_missing_values_yield_to_an_option(frame, tmp_path, ending):
+    path, expected = tmp_path / f"exam.{ending}", frame.fillna({"A": 0})
+    if ending == "sav":
+        ranges = {name: [{"lo": 7, "hi": 9}] for name in frame}
+        coded = frame.fillna({"A": 9, "B": 7}).astype(float)
+        pyreadstat.write_sav(coded, path, missing_ranges=ranges)
+    else:
+        coded = frame.astype(float).astype({"A": object, "B": object}).fillna({"A": "o", "B": "n"})
+        pyreadstat.write_dta(coded, path, missing_user_values={"A": ["o"], "B": ["n"]})
+    assert_scores(path, frame)
+    assert_scores(path, expected, omitted={"sav": 9, "dta": ".o"}[ending])
+
+
+@pytest.mark.parametrize("name", ["exam.xlsx", "exam.sav", "exam.dta", "exam.sas7bdat"])
+def test_a_damaged_file(tmp_path, name):
+    (tmp_path / name).write_bytes(b"A,B,C\n" * 500)
+    with pytest.raises(lci_dask.InputError, match=f"{name} cannot be read"):
+        scored(tmp_path / name)
+
+
+@pytest.fixture
+def small_spans(monkeypatch):
+    monkeypatch.setattr(lines, "SPAN_BYTES", 1000)
+    monkeypatch.setattr(lines, "_SAMPLE_BYTES", 200)
+
+
+@pytest.mark.parametrize("person", ["Ana", "Zoë"])
+@pytest.mark.usefixtures("small_spans")
+def test_fixed_width(frame, tmp_path, person):
+    cells = frame.astype("string").fillna(" ").sum(axis=1)
+    text = "".join(f"{person}{row:03}{each}".rstrip() + "\r\n" for row, each in enumerate(cells))
+    (tmp_path / "exam.dat").write_bytes(text.encode())
+    (tmp_path / "exam.dat.gz").write_bytes(gzip.compress(text.encode()))
+    layout = pd.DataFrame({"name": ["who", *frame], "start": [1, *range(7, 13)]})
+    assert_scores(tmp_path / "exam.dat", frame, layout=layout.assign(width=[6] + [1] * 6))
+    assert_scores(tmp_path / "exam.dat.gz", frame, layout=layout.assign(end=range(6, 13)))
+    with pytest.raises(lci_dask.InputError, match="'who' runs from 1 to 0"):
+        scored(tmp_path / "exam.dat", layout=layout.assign(width=0))
+
+
+@pytest.mark.usefixtures("small_spans")
+class TestSplitText:
+    @pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1"])
+    def test_pieces_hold_every_row_once(self, frame, tmp_path, encoding):
+        path, towns = tmp_path / "exam.csv", np.where(frame.index % 90 == 89, "São", "Rio")
+        text = "Title\n" + frame.assign(town=towns).to_csv(index=False) + " \n"
+        path.write_text(text, encoding)
+        assert len(open_input(path).pieces(1)) > 5
+        assert_scores(path, frame[towns == "São"], where="town=São", encoding=encoding)
+        assert_scores(path, frame, exclude="town", encoding=encoding)
+
+    def test_a_cell_of_several_lines_is_never_cut(self, frame, tmp_path):
+        remarks = np.where(frame.index % 40 == 39, "a\n1,1,1,1,1,1,b\n" * 8, "")
+        frame.assign(remark=remarks).to_csv(tmp_path / "exam.csv", index=False)
+        assert_scores(tmp_path / "exam.csv", frame, exclude="remark")
+
+    def test_messages_count_from_the_start_of_the_file(self, frame, tmp_path):
+        path = tmp_path / "exam.csv"
+        frame.loc[350, "C"] = 7
+        frame.to_csv(path, index=False)
+        with pytest.raises(lci_dask.InputError, match="'7' in row 351,"):
+            scored(path)
+        path.write_text(path.read_text() + "1,1\n")
+        with pytest.raises(lci_dask.InputError, match="line 402 has 2 cells"):
+            scored(path, missing=7)
+
+    def test_abilities_keep_the_row_numbers_under_a_filter(self, frame, tmp_path):
+        frame.assign(sat=frame.index % 3).to_csv(tmp_path / "exam.csv", index=False)
+        found = lci_dask.analyze(tmp_path / "exam.csv", where="sat=2", stats="q3", abilities=True)
+        assert found.abilities["row"].tolist() == list(range(3, 401, 3))
+
+
+def long_form(frame):
+    rows = frame.rename_axis(index="id", columns="item").stack().dropna()
+    return rows.rename("response").reset_index()
+
+
+@pytest.mark.parametrize("by", [["id"], ["item"]])
+def test_long_form_keeps_the_order_of_its_rows(frame, tmp_path, by):
+    frame = frame[["F", "B", "D", "A", "C", "E"]]
+    frame.loc[0, "B"] = None
+    rows = long_form(frame)
+    rows = rows.sort_values(by, key=lambda c: c.replace(list(frame), range(6)), kind="stable")
+    rows.to_csv(tmp_path / "exam.csv", index=False)
+    found, _ = scored(tmp_path / "exam.csv")
+    assert list(found) == list(frame)
+    np.testing.assert_array_equal(found.rename(index=int).sort_index(), frame.astype(float))
+
+
+def test_shuffled_long_form_in_partitions(frame):
+    rows = long_form(frame).sample(frac=1, random_state=0).set_axis(["who", "q", "x"], axis=1)
+    rows = dd.from_pandas(rows.assign(land=rows["who"] % 2).reset_index(drop=True), 3)
+    found, result = scored(rows, id="who", item_column="q", response_column="x", group="land")
+    assert any("sorted by name" in note for note in result.notes)
+    found = found.sort_index()
+    np.testing.assert_array_equal(found, frame.astype(float))
+    assert found.index.tolist() == [(who, who % 2) for who in range(400)]
+
+
+def test_in_long_form_a_blank_differs_from_no_row():
+    rows = pd.DataFrame({"id": [1, 1, 1, 2], "item": [*"ABCA"], "response": [1, None, 0, 1]})
+    expected = pd.DataFrame({"A": [1, 1], "B": [0, None], "C": [0, None]})
+    assert_scores(rows, expected, omitted="blank")
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        (lambda r: pd.concat([r, r[8:9]]), {}, "examinee 1 has several rows for item"),
+        (lambda r: r.assign(g=r.index % 2), {"group": "g"}, "examinee 0 has both '0', '1'"),
+        (lambda r: r.rename(columns={"id": "who"}), {}, "needs --id"),
+        (lambda r: r.assign(item=r["item"].where(r.index != 4)), {}, "blank in row 5"),
+        (lambda r: r.assign(id=r["id"].where(r.index != 4)), {}, "blank in row 5"),
+        (lambda r: r.assign(response=r.index), {}, "more than 255"),
+    ],
+)
+def test_bad_long_form(frame, change, options, cause):
+    with pytest.raises(lci_dask.InputError, match=cause):
+        scored(change(long_form(frame)), **options)
