@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -12,10 +12,16 @@ from lci_dask.api.jobs import run_job
 from lci_dask.errors import InputError
 from lci_dask.io.storage import Place
 from lci_dask.io.tables import from_parquet
+from lci_dask.report.analysis import opening
+from lci_dask.settings.base import Job
+from lci_dask.settings.kinds import build_job
 from lci_dask.workflows.abilities import FILES
 from lci_dask.workflows.contract import Outcome
 from lci_dask.workflows.pairs_table import most_suspect
 from lci_dask.workflows.simulate import as_frame
+
+if TYPE_CHECKING:
+    from lci_dask.report.figure import Picture
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +29,33 @@ class _Result:
     tables: dict[str, pd.DataFrame]
     notes: list[str]
     summary: dict[str, Any]  # examinees, items, log_likelihood, converged, passes, nodes, trace
-    out: str | os.PathLike[str] | None
+    _job: Job
+
+    @property
+    def out(self) -> str | None:
+        return self._job.out
+
+    @property
+    def _outcome(self) -> Outcome:
+        return Outcome(self.tables, self.notes, self.summary)
+
+    @cached_property
+    def figures(self) -> dict[str, "Picture"]:
+        """The report's figures by name. Each has `save(path)` and `figure()`."""
+        from lci_dask.report.page import chapters_of
+
+        chapters = chapters_of(self._job, self._outcome)
+        return {picture.name: picture for chapter in chapters for picture in chapter.pictures}
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        from lci_dask.report.page import render
+
+        Place.of(os.fspath(path)).write(render(self._job, self._outcome)[0])
+
+    def _repr_html_(self) -> str:
+        from lci_dask.report.page import glance
+
+        return glance(self._job, self._outcome)
 
     def _table(self, name: str, needs: str) -> pd.DataFrame:
         if name not in self.tables:
@@ -34,19 +66,19 @@ class _Result:
     def latent(self) -> pd.DataFrame:
         return self._table("latent", "group, parameters or the Rasch model")
 
+    @property
+    def density(self) -> pd.DataFrame:
+        return self._table("density", 'the network, or distribution="histogram"')
+
     @cached_property
     def abilities(self) -> pd.DataFrame:
         """Read from the run directory on first use, if there is one."""
-        if self.out is not None and (parts := Place.of(os.fspath(self.out)).matching(FILES)):
+        if self.out is not None and (parts := Place.of(self.out).matching(FILES)):
             return pd.concat([from_parquet(part.read()) for part in parts], ignore_index=True)
         return self._table("abilities", "abilities=True")
 
 
 class Latent(_Result):
-    @property
-    def density(self) -> pd.DataFrame:
-        return self._table("density", 'distribution="histogram"')
-
     def __repr__(self) -> str:
         return "\n".join([*self.notes, self.latent.to_string(index=False)])
 
@@ -59,6 +91,20 @@ class Analysis(_Result):
     @property
     def items(self) -> pd.DataFrame:
         return self.tables["items"]
+
+    @property
+    def clusters(self) -> pd.DataFrame:
+        return self._table("clusters", "network among the stats")
+
+    @property
+    def arcs(self) -> pd.DataFrame:
+        return self._table("arcs", "network among the stats")
+
+    @property
+    def findings(self) -> list[str]:
+        """The sentences that the report opens with."""
+        chapters = opening(self._outcome)
+        return [text for chapter in chapters for text in (*chapter.paragraphs, *chapter.points)]
 
     def most_suspect(self, count: int = 10) -> pd.DataFrame:
         """The pairs that the command prints."""
@@ -81,7 +127,7 @@ class DataSet(_Result):
     def responses(self) -> pd.DataFrame:
         """A column for each item, read on first use; the other columns are the index."""
         assert self.out is not None
-        place = Place.of(os.fspath(self.out)) / "data"
+        place = Place.of(self.out) / "data"
         return as_frame(pq.read_table(place.path, filesystem=place.fs, partitioning=None))
 
     def __repr__(self) -> str:
@@ -90,8 +136,7 @@ class DataSet(_Result):
 
 def convert(data: Any, out: str | os.PathLike[str], **options: Any) -> DataSet:
     """Score `data` once, and keep it in `out` as chunked Parquet. The rest is as for `analyze`."""
-    outcome = _run("convert", data, {**options, "out": out})
-    return DataSet(outcome.tables, outcome.notes, outcome.summary, out)
+    return DataSet(*_run("convert", data, {**options, "out": out}))
 
 
 def codes(data: Any, **options: Any) -> pd.DataFrame:
@@ -99,10 +144,14 @@ def codes(data: Any, **options: Any) -> pd.DataFrame:
     return run_job("convert", data, {**options, "dry_run": True}).tables["codes"]
 
 
-def _run(kind: str, data: Any, options: dict[str, Any]) -> Outcome:
+def _run(
+    kind: str, data: Any, options: dict[str, Any]
+) -> tuple[dict[str, pd.DataFrame], list[str], dict[str, Any], Job]:
     if options.get("dry_run"):
         raise InputError("dry_run gives no result of this kind. Call lci_dask.codes() instead.")
-    return run_job(kind, data, options)
+    outcome, named = run_job(kind, data, options), isinstance(data, str | os.PathLike)
+    job = build_job({**options, "kind": kind, "input": data if named else None})
+    return outcome.tables, outcome.notes, outcome.summary, job
 
 
 def analyze(data: Any, **options: Any) -> Analysis:
@@ -113,8 +162,7 @@ def analyze(data: Any, **options: Any) -> Analysis:
     underscores. Nothing is written unless `out` names a run directory. The current Dask client
     does the work if there is one. Bad input raises `InputError`.
     """
-    outcome = _run("analyze", data, options)
-    return Analysis(outcome.tables, outcome.notes, outcome.summary, options.get("out"))
+    return Analysis(*_run("analyze", data, options))
 
 
 def latent(data: Any, parameters: Any = None, **options: Any) -> Latent:
@@ -122,5 +170,4 @@ def latent(data: Any, parameters: Any = None, **options: Any) -> Latent:
 
     `parameters` is a path or a DataFrame. The rest is as for `analyze`.
     """
-    outcome = _run("latent", data, {**options, "parameters": parameters})
-    return Latent(outcome.tables, outcome.notes, outcome.summary, options.get("out"))
+    return Latent(*_run("latent", data, {**options, "parameters": parameters}))

@@ -30,8 +30,9 @@ def read_item_info(table: SmallTable, items: Sequence[str]) -> pd.DataFrame:
         raise InputError(f"{table.label} has differing rows for item {listed(twice)}. Keep one.")
     info = info.reindex(list(items))
     if "subject" in info and info["subject"].nunique() > 1 and info["subject"].hasnans:
+        lacking = info.index[info["subject"].isna()]
         raise InputError(
-            f"{table.label} gives no subject for item {listed(info.index[info['subject'].isna()])}. "
+            f"{table.label} gives no subject for item {listed(lacking)}. "
             "Add it, or leave the item out with --exclude."
         )
     return info

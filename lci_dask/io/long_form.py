@@ -216,8 +216,8 @@ def _order(parts: list[_Part], items: list[str], n_people: int) -> list[int] | N
         own = np.array([places[item] for item in part.items], np.int16)[part.item_of]
         same = part.person_of[1:] == part.person_of[:-1]
         before[own[:-1][same], own[1:][same]] = True
-        new_person += np.count_nonzero(~same)
-        new_item += np.count_nonzero(own[1:] != own[:-1])
+        new_person += int(np.count_nonzero(~same))
+        new_item += int(np.count_nonzero(own[1:] != own[:-1]))
     order = common_order(before)
     agreed = not np.tril(before[np.ix_(order, order)]).any()
     return order.tolist() if agreed and (new_person < n_people or new_item < len(items)) else None

@@ -17,7 +17,7 @@ from lci_dask.io.forms import UNKNOWN_FORM, Forms
 from lci_dask.io.marking_kernel import mark
 from lci_dask.io.rules import NO_ANSWER, ZERO_ONE, Rule
 from lci_dask.io.source import Batch
-from lci_dask.responses.arrays import Bytes, Floats, Integers, Words
+from lci_dask.responses.arrays import Bytes, Floats, Integers, Words, totals_by
 from lci_dask.responses.chunk import Rows
 from lci_dask.responses.matrix import Sums
 
@@ -70,7 +70,7 @@ class Marker:
         if row >= 0:
             self._refuse(batch, cells, row, int(forms[row]), step - int(edges[forms[row], 0]))
         rows = Rows(answered, correct)
-        return rows, Tally(tally, np.bincount(forms, counts * has_answers(rows), len(edges)))
+        return rows, Tally(tally, totals_by(forms, counts * has_answers(rows), len(edges)))
 
     def count_codes(self, batch: Batch, counts: Floats) -> CodeCounts:
         """Codes without a meaning are counted too."""

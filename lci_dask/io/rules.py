@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from lci_dask.errors import InputError, listed
 from lci_dask.io.codes import canonical
@@ -74,7 +74,7 @@ def _by_code(table: SmallTable, items: list[str]) -> dict[str, Rule]:
         if scores.setdefault(item, {}).setdefault(canonical(code), score) != score:
             table.refuse(at, "code", "An earlier row scores it otherwise: keep one.")
     return {
-        item: Rule(*(frozenset(c for c in codes if codes[c] == score) for score in (1, 0)))
+        item: Rule(frozenset(filter(codes.get, codes)), frozenset(filterfalse(codes.get, codes)))
         for item, codes in scores.items()
     }
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,10 @@ _FORMATS = {
     "x2": "{:,.1f}",
     "g2_p": "{:.2g}",
     "lci": "{:.4f}",
+    "cmi": "{:.4f}",
+    "detectable_cmi": "{:.4f}",
+    "log_odds": "{:.2f}",
+    "p_adjusted": "{:.2g}",
     "lci_coverage": "{:.2f}",
 }
 
@@ -32,17 +35,20 @@ class Section:
     def of(cls, title: str, table: pd.DataFrame) -> "Section":
         """Columns with nothing in them are left out."""
         table = table.dropna(axis=1, how="all") if len(table) else table
-        cells = [[_cell(name, value) for value in table[name].tolist()] for name in table]
+        cells = [_cells(name, table[name]) for name in table]
         numeric = [dtype.kind in "iuf" for dtype in table.dtypes]
         return cls(title, list(table), numeric, [list(row) for row in zip(*cells, strict=True)])
 
 
-def _cell(column: str, value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    return _FORMATS.get(column, "{:.3f}" if isinstance(value, float) else "{}").format(value)
+def _cells(name: str, column: pd.Series) -> list[str]:
+    places, values = pd.factorize(column)
+    if column.dtype.kind == "b":
+        texts = ["yes" if value else "no" for value in values]
+    else:
+        pattern = _FORMATS.get(name, "{:.3f}" if column.dtype.kind == "f" else "{}")
+        texts = list(map(pattern.format, values.tolist()))
+    cells: list[str] = np.array([*texts, ""], object)[places].tolist()
+    return cells
 
 
 def digest(job: Job, outcome: Outcome, *, brief: bool) -> list[Section]:

@@ -1,15 +1,13 @@
 """What is shown of a study: a table for each case, laid out like the paper's Tables 1 to 3."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from lci_dask.report.chapter import Chapter
 from lci_dask.report.digest import Section
 from lci_dask.simulation.detectors import DETECTORS
 from lci_dask.workflows.contract import Outcome
-
-if TYPE_CHECKING:
-    from lci_dask.report.figure import Picture
 
 _HEADINGS = {
     "dependency": "dependency",
@@ -33,11 +31,34 @@ def sections(outcome: Outcome, brief: bool) -> list[Section]:
     return shown
 
 
-def pictures(outcome: Outcome) -> list["Picture"]:
+def chapters(outcome: Outcome) -> list[Chapter]:
     # The terminal's tables do not wait for Matplotlib.
     from lci_dask.report.study_figures import study_pictures
 
-    return study_pictures(outcome.tables)
+    ratios = outcome.tables["ratios"]
+    lead = (
+        "How often each test was right on simulated exams, where the truth is known. In each "
+        "case, this test did best on the lower of its two ratios:"
+    )
+    best = [_best(rows) for _, rows in ratios.groupby("case", sort=False)]
+    return [
+        Chapter("Finding", [lead], best),
+        Chapter("Ratios", tables=sections(outcome, brief=False)),
+        Chapter("Figures", pictures=study_pictures(outcome.tables)),
+    ]
+
+
+def _best(rows: pd.DataFrame) -> str:
+    lower, case = rows[["dependency", "independency"]].min(axis=1), f"Case ({rows['case'].iloc[0]})"
+    if not lower.count():
+        return f"{case}: no test gave a result."
+    best = rows.loc[lower.idxmax()]
+    shares = {
+        "found {:.1%} of the dependent pairs": best["dependency"],
+        "left {:.1%} of the independent pairs alone": best["independency"],
+    }
+    deeds = " and ".join(text.format(share) for text, share in shares.items() if pd.notna(share))
+    return f"{case}: {_test_label(best['test'], best['threshold'])} {deeds}."
 
 
 def _case_section(rows: pd.DataFrame) -> Section:

@@ -1,24 +1,28 @@
-"""One exam: read it, fit the model, and measure every pair."""
+"""One exam: read it, divide it where it must be, fit the model, and measure every pair."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
-from lci_dask.dependence.core import Exam, examine
-from lci_dask.dependence.network.search import Standard
+import pandas as pd
+
+from lci_dask.dependence.core import Exam
 from lci_dask.errors import InputError, listed
-from lci_dask.io.source import Source
-from lci_dask.io.tables import table_files
-from lci_dask.irt.drift import drift
+from lci_dask.io.columns import set_aside_notes
+from lci_dask.io.storage import Place
+from lci_dask.io.tables import to_parquet
+from lci_dask.irt.calibration import Fit
 from lci_dask.irt.screening import LEAST_ITEMS
-from lci_dask.irt.uncertainty import uncertainty
 from lci_dask.settings.exam import AnalyzeJob
-from lci_dask.workflows import abilities, bootstrap, verdicts
+from lci_dask.workflows import abilities, verdicts
+from lci_dask.workflows.annotations import annotated
 from lci_dask.workflows.contract import Context, Outcome, Plan
 from lci_dask.workflows.exam_input import ExamInput
-from lci_dask.workflows.items_table import item_notes, items_table, with_drift
-from lci_dask.workflows.latent_table import latent_table, small_group_notes
-from lci_dask.workflows.notes import fit_notes, fit_summary, lci_notes, row_notes
-from lci_dask.workflows.pairs_table import pairs_table
+from lci_dask.workflows.notes import row_notes
+from lci_dask.workflows.parts import Part, divide, merged
+from lci_dask.workflows.scale import Scale
 
 ALGORITHM_VERSION = 1
 
@@ -27,9 +31,9 @@ def plan(job: AnalyzeJob, data: Any = None) -> Plan:
     given = ExamInput.of(job, data)
     if len(given.columns.items) < LEAST_ITEMS:
         raise InputError(
-            f"{given.source.label} has fewer than three item columns. "
-            f"{' '.join(given.columns.notes())} "
-            "Give each item a column of its own, and check --items and --exclude."
+            f"{given.source.label} has fewer than three item columns. {' '.join(given.notes())} "
+            "Give each item a column of its own, or name a column of answer strings with "
+            "--answers, and check --items and --exclude."
         )
     if given.bank and len(given.bank.dimensions) > 1:
         raise InputError(
@@ -37,84 +41,65 @@ def plan(job: AnalyzeJob, data: Any = None) -> Plan:
             f"{listed(given.bank.dimensions)}. "
             "Analyse each subject by itself with --items and a 'slope' column."
         )
-    verdicts.kept_items(given.columns.items, job.keep)
-    return given.plan(partial(_analyse, job, given), ALGORITHM_VERSION)
+    kept = {given.columns.items[at] for at in verdicts.kept_items(given.columns.items, job.keep)}
+    return given.plan(partial(_analyse, job, given, kept), ALGORITHM_VERSION)
 
 
-def _analyse(job: AnalyzeJob, given: ExamInput, context: Context) -> Outcome:
-    progress, names, loaded = context.progress, given.columns.items, given.load(context)
-    progress.stage("Counting pairs")
-    bank = None if given.bank is None else given.bank.model
-    exam = Exam.of(loaded.matrix, len(loaded.groups) or 1, given.design, bank)
-    _require_usable_items(exam, given.source, names)
-    notes = [*given.columns.notes(), *row_notes(exam.census)]
-    with_latent = bool(loaded.groups or given.bank or job.model == "rasch")
-    if with_latent:
-        notes += small_group_notes(given.source.label, loaded.groups, exam.census, 1)
-    files = table_files("pairs", "items", *["latent"] * with_latent)
-    # The bootstrap draws from the network.
-    stats = {*job.stats, *["network"] * bool(job.bootstrap)}
-    if "network" in stats:
-        files += [*table_files(*verdicts.TABLES), verdicts.MODEL_FILE]
-    run = context.store.open(
-        *files, *[abilities.FILES] * job.abilities, *[bootstrap.FILES] * bool(job.bootstrap)
-    )
+def _analyse(job: AnalyzeJob, given: ExamInput, kept: set[str], context: Context) -> Outcome:
+    responses, label = given.read(context), given.source.label
+    names, loaded = responses.names, responses.load(job.chunk_rows)
+    context.progress.stage("Counting pairs")
 
-    findings = examine(
-        exam,
-        stats,
-        progress,
-        item_model=job.model,
-        standard=Standard(job.alpha, job.min_effect),
-        always_fit=True,
-        max_passes=job.max_passes,
-    )
-    boot = bootstrap.bootstrap(job, exam, findings, context, run) if job.bootstrap else None
-    fit = findings.fit
-    assert fit is not None
-    progress.stage("Standard errors")
-    errors = uncertainty(fit, exam.design)
-    tables = {
-        "pairs": pairs_table(names, exam, findings, job.epsilon, boot),
-        "items": items_table(names, exam, fit, errors, job.scaling),
-    }
-    notes += fit_notes(names, exam, fit) + lci_notes(findings, job.epsilon)
-    if with_latent:
-        tables["latent"] = latent_table(loaded.groups, ["theta"], exam.census, fit, errors)
-    if given.bank:
-        items = tables["items"] = with_drift(
-            tables["items"], drift(fit, exam.census, exam.design), job.alpha
-        )
-        if len(drifted := items["item"][items["drifted"].fillna(False)]):
-            notes.append(
-                f"{listed(drifted, 20)} drifted from the known parameters, which inflates G²."
+    def exam_of(matrix: Any, items: Sequence[str]) -> Exam:
+        bank = None if given.bank is None else given.bank.select(items).model
+        return Exam.of(matrix, len(loaded.groups) or 1, given.design, bank)
+
+    whole = exam_of(loaded.matrix, names)
+    division = divide(names, whole.census, given.subjects(names), calibrated=bool(given.bank))
+    if not division.parts:
+        raise InputError(f"{label} has fewer than three usable items in every subject.")
+    scales = []
+    for number, part in enumerate(division.parts, 1):
+        own, exam = tuple(names[item] for item in part.items.tolist()), whole
+        if own != names:
+            exam = exam_of(
+                loaded.matrix.transform(methodcaller("select", part.items), len(own)), own
             )
-    summary = fit_summary(fit, exam.census)
-    if findings.network:
-        progress.stage("Consequences")
-        kept = verdicts.kept_items(names, job.keep)
-        advice = verdicts.advise(names, loaded.groups, findings.network, kept, job.min_effect)
-        items = tables["items"]
-        tables["items"] = items.drop(columns="note").assign(
-            **advice.item_columns, note=items["note"]
-        )
-        tables, notes, summary = (
-            tables | advice.tables,
-            notes + advice.notes,
-            summary | advice.summary,
-        )
-        if run is not None:
-            (run / verdicts.MODEL_FILE).write(advice.model_file)
+        folder = f"part-{number}/" * bool(part.name)
+        scales.append(Scale.of(job, label, own, loaded.groups, exam, part.share, folder))
+    files = dict.fromkeys(file for scale in scales for file in scale.files)
+    run = context.store.open(*files, *[abilities.FILES] * job.abilities)
+
+    outcomes, fits = zip(*(scale.analyse(kept, context, run) for scale in scales), strict=True)
+    outcome = annotated(merged(names, whole.census, division, outcomes), responses, given.info)
+    notes = [
+        *responses.notes,
+        *row_notes(whole.census),
+        *set_aside_notes({names[item]: why for item, why in division.set_aside.items()}),
+        *division.notes,
+    ]
+    tables = outcome.tables
     if job.abilities:
-        progress.stage("Abilities")
-        tables |= abilities.estimate_abilities(fit, ["theta"], job.id, run)
-    return Outcome(tables, notes, summary)
+        context.progress.stage("Abilities")
+        tables = tables | _abilities(division.parts, fits, job.id, run)
+    return replace(outcome, tables=tables, notes=notes + outcome.notes)
 
 
-def _require_usable_items(exam: Exam, source: Source, names: tuple[str, ...]) -> None:
-    if len(exam.screening.fitted) < LEAST_ITEMS:
-        reasons = [f"{names[at]!r}: {note}" for at, note in item_notes(names, exam).items()]
-        raise InputError(
-            f"{source.label} has fewer than three usable items ({'; '.join(reasons[:8])}). "
-            "Give at least three different items that have both right and wrong answers."
-        )
+def _abilities(
+    parts: Sequence[Part], fits: Sequence[Fit], id_name: str | None, run: Place | None
+) -> dict[str, pd.DataFrame]:
+    """Several parts give a pair of columns each, as several dimensions do."""
+    if len(parts) == 1:
+        return abilities.estimate_abilities(fits[0], ["theta"], id_name, run)
+    columns = {}
+    for part, fit in zip(parts, fits, strict=True):
+        own = abilities.estimate_abilities(fit, ["theta"], id_name, None)["abilities"]
+        columns[own.columns[0]] = own.iloc[:, 0]
+        columns |= {f"theta_{part.name}{end}": own[f"theta{end}"] for end in ("", "_se")}
+    table = pd.DataFrame(columns)
+    lacking = table.iloc[:, 1:].isna().any(axis=1)
+    table["note"] = pd.Series("no answers in a part", table.index, "string").where(lacking)
+    if run is None:
+        return {"abilities": table}
+    (run / abilities.FILES.replace("*", f"{0:012}")).write(to_parquet(table))
+    return {}

@@ -1,14 +1,13 @@
 """The first steps of every job that reads responses: settle what is read, and how it is scored."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from lci_dask.engine.loading import Loaded, count_codes, read
+from lci_dask.engine.loading import count_codes, read
 from lci_dask.errors import InputError, listed
 from lci_dask.io.codes import Codebook, Meaning, canonical
 from lci_dask.io.columns import Columns, check_roles, choose_columns
@@ -95,11 +94,13 @@ class ExamInput:
         scored = read(self.source, scorer, context.runner, context.progress)
         return Responses.of(self.source, scorer, scored, self.key, self.notes())
 
-    def load(self, context: Context) -> Loaded:
-        """All chosen items, in the columns' order."""
-        return self.read(context).read.as_matrix(
-            np.arange(len(self.columns.items)), self.job.chunk_rows
-        )
+    def subjects(self, items: Sequence[str]) -> list[str]:
+        """Blank for all, unless the item information names any."""
+        if self.info is None or "subject" not in self.info:
+            return [""] * len(items)
+        subjects = self.info["subject"].reindex(list(items))
+        # Gaps are only allowed beside a single subject.
+        return list(subjects) if subjects.nunique() > 1 else [""] * len(items)
 
     def _dry_run(self, context: Context) -> Outcome:
         scorer = self._scorer(self._credit(context))

@@ -31,10 +31,6 @@ def fit_notes(names: Sequence[str], exam: Exam, fit: Fit) -> list[str]:
             f"Kept {listed(names[copy] for copy in copies)} out of the fit: each duplicates an "
             "earlier item, and takes its parameters."
         )
-    if (n_sets := len(set(screening.linked_sets))) > 1:
-        notes.append(
-            f"The items form {n_sets} sets that no examinee links; each has its own scale."
-        )
     if len(reversed_items := screening.fitted[fit.model.slopes[:, 0] < 0]):
         notes.append(
             f"Negative slope for {listed(names[item] for item in reversed_items)}: abler "

@@ -107,6 +107,17 @@ def _cases(exam: Exam, findings: Findings, epsilon: float | None) -> dict[str, F
     return cases
 
 
+def flagged(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The dependent pairs, strongest first: by their verdict, or else by the paper's test."""
+    if "verdict" in pairs:
+        return pairs[pairs["verdict"].eq("dependent").fillna(False)].sort_values(
+            "cmi", ascending=False
+        )
+    if "lci_dependent" in pairs:
+        return pairs[pairs["lci_dependent"].fillna(False)].sort_values("lci", ascending=False)
+    return pairs[:0]
+
+
 def most_suspect(pairs: pd.DataFrame, count: int) -> tuple[pd.DataFrame, str]:
     """The first `count` pairs by the best statistic at hand, and that order in words."""
     if "verdict" in pairs:

@@ -1,0 +1,143 @@
+"""An analysis's result in plain words."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from lci_dask.workflows.contract import Outcome
+from lci_dask.workflows.pairs_table import flagged, most_suspect
+
+_NAMED_PAIRS = 8
+_NAMED_ITEMS = 20
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(names: Iterable[str]) -> str:
+    *first, last = names
+    if len(first) >= _NAMED_ITEMS:
+        first, last = first[: _NAMED_ITEMS - 1], f"{len(first) - _NAMED_ITEMS + 2:,} more"
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def headline(outcome: Outcome) -> str:
+    pairs, summary = outcome.tables["pairs"], outcome.summary
+    exam = f"{counted(summary['examinees'], 'examinee')}, {counted(summary['items'], 'item')}"
+    if "verdict" not in pairs:
+        top, order = most_suspect(pairs, 1)
+        leader = "".join(
+            f" By {order}, {pair.item_a} with {pair.item_b} is the most suspect pair."
+            for pair in top.itertuples()
+        )
+        return f"No verdict was asked for: add network to --stats to get one ({exam}).{leader}"
+    found, tested = flagged(pairs), pairs["verdict"].count()
+    if found.empty:
+        return (
+            f"None of the {counted(tested, 'item pair')} tested was shown to be dependent ({exam})."
+        )
+    items = len({*found["item_a"], *found["item_b"]})
+    return (
+        f"{len(found):,} of the {counted(tested, 'item pair')} tested "
+        f"{'is' if len(found) == 1 else 'are'} dependent: their answers are tied by more than "
+        f"ability. This concerns {items:,} items ({exam})."
+    )
+
+
+def strongest(outcome: Outcome) -> list[str]:
+    pairs = outcome.tables["pairs"]
+    if "verdict" not in pairs:
+        return []
+    found = flagged(pairs)
+    sentences = list(map(_pair, found.head(_NAMED_PAIRS).to_dict("records")))
+    if len(found) > _NAMED_PAIRS:
+        sentences.append(f"The tables below have the {len(found) - _NAMED_PAIRS:,} weaker ones.")
+    return sentences
+
+
+def _pair(pair: Mapping[str, Any]) -> str:
+    first, second, shift = pair["item_a"], pair["item_b"], pair["log_odds"]
+    size = f"{pair['cmi']:.3f} bits"
+    if pair.get("same_passage") is False:
+        size += "; they share no passage"
+    if pd.isna(shift):
+        return f"{first} and {second} get the same answer from everyone ({size})."
+    factor = math.exp(min(abs(shift), 20))
+    times = "over 1,000" if factor > 1000 else f"{factor:.{0 if factor >= 10 else 1}f}"
+    change = f"{times} times {'higher' if shift > 0 else 'lower'}"
+    if pair.get("order_varies"):
+        return (
+            f"{first} and {second}, whose order varies: at equal ability, the odds of getting one "
+            f"right are {change} for those who get the other right ({size})."
+        )
+    return (
+        f"{second} depends on {first}. After a right answer to {first}, its odds are {change} "
+        f"than after a wrong one, at equal ability ({size})."
+    )
+
+
+def consequences(outcome: Outcome) -> list[str]:
+    """What it does to reliability, what to do, and what could have been missed."""
+    pairs, summary = outcome.tables["pairs"], outcome.summary
+    if "verdict" not in pairs:
+        return []
+    sentences = []
+    for name, own in summary.get("parts", {"": summary}).items():
+        sentences += [f"{name}: {sentence}" if name else sentence for sentence in _of_scale(own)]
+    clusters = outcome.tables["clusters"]
+    if len(removed := clusters["item"][clusters["suggest_removal"]]):
+        sentences.append(
+            f"Removing {joined(removed)} would part the dependent pairs. Scoring each cluster as "
+            "one unit is the alternative."
+        )
+    return [*sentences, _missed(pairs, summary)]
+
+
+def _of_scale(summary: Mapping[str, Any]) -> list[str]:
+    real, seeming = summary["reliability_network"], summary["reliability_independent"]
+    sentences = [f"Reliability is {real:.3f}."]
+    if summary["dependent"]:
+        effect = "overstates it" if seeming > real else "understates it"
+        sentences = [
+            f"Reliability is {real:.3f} with the dependence modelled. Ignoring it gives "
+            f"{seeming:.3f}, which "
+            + (
+                f"{effect} by {abs(seeming - real):.3f}."
+                if abs(seeming - real) >= 5e-4
+                else "is no different."
+            )
+        ]
+    if summary["second_dimension"]:
+        sentences.append(
+            f"{joined(summary['second_dimension'])} seem to share a second dimension, such as a "
+            "passage or a subject."
+        )
+    if not summary["network_converged"]:
+        sentences.append("The fit did not converge, so these verdicts are incomplete.")
+    return sentences
+
+
+def _missed(pairs: pd.DataFrame, summary: Mapping[str, Any]) -> str:
+    least = next(iter(summary.get("parts", {"": summary}).values()))["min_effect"]
+    sentence = (
+        f"What could have been missed: {counted(summary['negligible'], 'pair')} proved negligible "
+        f"(under {least:g} bits)"
+    )
+    unclear = pairs.loc[pairs["verdict"].eq("inconclusive").fillna(False), "detectable_cmi"]
+    if unclear.empty:
+        sentence += ", and none is inconclusive."
+    else:
+        sentence += f", and {len(unclear):,} stayed inconclusive, which does not clear them."
+        if unclear.count() and (typical := unclear.median()) > least:
+            # The correlation at which two normal variables share that many bits.
+            correlation = math.sqrt(1 - 4**-typical)
+            sentence += (
+                f" For a typical one this sample would often miss a dependence under {typical:.2g} "
+                f"bits, about a correlation of {correlation:.2f} at equal ability."
+            )
+    if untested := int(pairs["verdict"].isna().sum()):
+        sentence += f" {counted(untested, 'pair')} could not be tested."
+    return sentence
