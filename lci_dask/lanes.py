@@ -4,6 +4,7 @@ Numba vectorises loops but cannot hold a vector in registers across an outer loo
 E-step needs. `load` and `store` index a contiguous float64 array as if it were flat, unchecked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -91,7 +92,7 @@ total: Callable[[Any], float] = intrinsic(_total)
 
 def aligned_zeros(*shape: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     buffer = np.zeros(size + LANES)
-    start = -buffer.__array_interface__["data"][0] // 8 % LANES
+    start = -buffer.ctypes.data // 8 % LANES
     return buffer[start : start + size].reshape(shape)

@@ -76,7 +76,9 @@ def calibrate(
         likelihood = Likelihood(matrix, layout, rule)
         start = np.clip(parameters, *likelihood.bounds)
         allowed = min(max_passes - passes, rule.patience or max_passes)
-        ascent = maximise(likelihood, start, allowed, stretch, rule.tolerance, exact_start)
+        ascent = maximise(
+            likelihood, start, allowed, stretch, rule.tolerance, exact_start, likelihood.outgrown
+        )
         parameters, passes, stretch = (
             ascent.point.parameters,
             passes + ascent.passes,

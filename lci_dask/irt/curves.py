@@ -34,18 +34,17 @@ class Curves:
         families = families or NO_FAMILIES
         model = families.with_variants(model)
         log_odds = logits = model.logits(nodes[:, None])
-        log_wrong = -np.maximum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))
+        decay = np.exp(-np.abs(logits))
+        log_wrong = -np.maximum(logits, 0) - np.log1p(decay)
+        right = np.where(logits > 0, 1, decay) / (1 + decay)
         odds_slope = np.ones((model.n_items, max(n_terms, 2), len(nodes)))
         if model.guessing.any():
-            floor = model.guessing[:, None]
-            logistic = np.exp(np.maximum(logits + log_wrong, -600))
+            floor, logistic = model.guessing[:, None], np.maximum(right, 1e-260)
             right = floor + (1 - floor) * logistic
             log_wrong += np.log1p(-floor)
             log_odds = np.log(right) - log_wrong
             odds_slope[:, :2] = (logistic / right)[:, None]
             odds_slope[:, 2:] = (floor / right)[:, None]
-        else:
-            right = np.exp(logits + log_wrong)
         odds_slope[:, 0] *= nodes
         log_prior = np.array([ability.log_weights(nodes) for ability in model.abilities])
         statistics = model.abilities[0].statistics(nodes)
@@ -76,7 +75,7 @@ class Curves:
 
     def information(self, answered: Floats) -> Floats:
         """(items, terms, terms) expected complete-data information, given answers at each node."""
-        spread = answered * self.right * np.exp(self.log_wrong)
+        spread = answered * self.right * (1 - self.right)
         return (self.odds_slope * spread[:, None]) @ self.odds_slope.transpose(0, 2, 1)
 
     def bend(self, residuals: Floats) -> Floats:

@@ -6,6 +6,7 @@ share of information that is missing. The stretch is learnt from the steps taken
 afresh when a fit is slow. A step that would lower the objective is not taken.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -18,6 +19,7 @@ MAX_PASSES = 500
 # The squared distance to the maximum, in standard errors, at which a fit has converged.
 TOLERANCE = 1e-10
 _SAFE_OVERLAP = 0.02
+_NEAR = 1.0
 _ROUNDING = 1e-12
 _PASSES_BETWEEN_REFRESHES = 120
 # A direction is never taken to be flatter than this share of what was thought.
@@ -61,18 +63,28 @@ def maximise(
     stretch: Floats | None = None,
     tolerance: float = TOLERANCE,
     exact_start: bool = False,
+    outgrown: Callable[[Floats], bool] = lambda _: False,
 ) -> Ascent:
-    """Climb from `start`, with a `stretch` that is guessed, plain, or computed there."""
+    """Climb from `start`, with a `stretch` that is guessed, plain, or computed there.
+
+    Once near the top, stop early if the parameters have `outgrown` the problem's accuracy.
+    """
     point = problem.evaluate(start)
     root, trace, passes, radius = _root(point), [point.objective], 1, np.inf
     stretch = np.eye(len(start)) if stretch is None else stretch
+    near = False
     while True:
         if passes % _PASSES_BETWEEN_REFRESHES == 0 or (exact_start and passes == 1):
             stretch = _exact_stretch(root, problem.missing_information(point.parameters))
         gradient = _solve(root, point.gradient)
         step, pull, move, share = _step(point, root, stretch, gradient, problem.bounds)
-        converged = bool(step @ pull < tolerance)
-        if converged or passes >= max_passes:
+        gain = float(step @ pull)
+        converged, arriving, near = (
+            gain < tolerance,
+            gain < _NEAR and not near,
+            near or gain < _NEAR,
+        )
+        if converged or passes >= max_passes or (arriving and outgrown(point.parameters)):
             return Ascent(point, trace, passes, converged, stretch)
         length = float(np.sqrt(step @ step))
         share = min(share, radius / length)
@@ -138,22 +150,18 @@ def _step(
 ) -> tuple[Floats, Floats, Floats, float]:
     """Newton's step along the bounds that hold; the part of the gradient that it answers; the
     same step in the parameters; and the share of it that stays within reach."""
-    parameters = point.parameters
-    reach = 1 + np.abs(parameters) / 2
-    least, most = bounds[0] - parameters, bounds[1] - parameters
-    held = ((least == 0) & (point.gradient <= 0)) | ((most == 0) & (point.gradient >= 0))
-    while True:
-        pull = gradient
-        if held.any():
-            normals = _solve(root, np.eye(len(held))[:, held])
-            stretched = normals.T @ stretch
-            pull = gradient - normals @ dposv(stretched @ normals, stretched @ gradient)[1]
+    least, most = bounds[0] - point.parameters, bounds[1] - point.parameters
+    pull, step = gradient, stretch @ gradient
+    move, held = _solve(root, step, transposed=True), np.zeros(len(step), np.bool_)
+    room = np.where(move > 0, most, -least)
+    while not room.all() and (blocked := (room == 0) & ~held).any():
+        held |= blocked
+        normals = _solve(root, np.eye(len(held))[:, held])
+        stretched = normals.T @ stretch
+        pull = gradient - normals @ dposv(stretched @ normals, stretched @ gradient)[1]
         step = stretch @ pull
         move = np.where(held, 0.0, _solve(root, step, transposed=True))
-        blocked = ((least == 0) & (move < 0)) | ((most == 0) & (move > 0))
-        if not blocked.any():
-            break
-        held |= blocked
-    room = np.minimum(np.where(move > 0, most, -least) * (1 + 1e-9), reach)
-    share = 1 / max(1.0, (np.abs(move) / np.maximum(room, 1e-300)).max(initial=0))
+        room = np.where(move > 0, most, -least)
+    room = np.minimum(room * (1 + 1e-9), 1 + np.abs(point.parameters) / 2)
+    share = 1 / max(1.0, (np.abs(move) / (room + 1e-300)).max(initial=0))
     return step, pull, move, share

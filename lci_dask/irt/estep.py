@@ -10,12 +10,11 @@ from lci_dask.responses.arrays import Floats
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.patterns import Patterns
 
-_POSTERIOR_ROWS = 1024
 
-
-def split_by_kernel(chunk: Chunk, curves: Curves) -> tuple[list[Patterns], Patterns]:
+def split_by_kernel(chunk: Chunk, curves: Curves) -> tuple[list[Patterns], list[Patterns]]:
     """The booklets for the score kernel, and the patterns after them for the general one."""
-    return (chunk.booklets(), chunk.scattered()) if curves.logistic else ([], chunk.patterns)
+    parts, n_booklets = chunk.parts(), len(chunk.bounds) - 1 if curves.logistic else 0
+    return parts[:n_booklets], parts[n_booklets:]
 
 
 def expect(chunk: Chunk, curves: Curves) -> Expectation:
@@ -23,7 +22,7 @@ def expect(chunk: Chunk, curves: Curves) -> Expectation:
     log_likelihood = 0.0
     answered, by_group = np.zeros_like(curves.right), np.zeros_like(curves.log_prior)
     scores = np.zeros(curves.odds_slope.shape[:2])
-    if len(rest):
+    if rest:
         counts = OutcomeTables.of(curves).expected_counts(rest)
         log_likelihood, answered, by_group = counts.log_likelihood, counts.answered, counts.by_group
         scores = np.vecdot(curves.odds_slope, counts.right[:, None])
@@ -53,8 +52,9 @@ def posterior_means(chunk: Chunk, curves: Curves, functions: Floats) -> Floats:
     for booklet in booklets:
         ladder = Ladder.of(booklet, curves)
         parts.append(np.array([ladder.interpolate(ladder.posteriors @ f) for f in functions]))
-    if len(rest):
+    if rest:
         tables = OutcomeTables.of(curves)
-        for start in range(0, len(rest), _POSTERIOR_ROWS):
-            parts.append(functions @ tables.posteriors(rest[start : start + _POSTERIOR_ROWS]).T)
+        parts += [
+            functions @ tables.posteriors(tile.patterns).T for run in rest for tile in run.tiles()
+        ]
     return np.concatenate(parts, axis=1)

@@ -5,6 +5,7 @@ table, a posterior is the group's prior times one table row for each four items:
 and nothing to do for stretches of the test that a run of examinees did not see.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -67,10 +68,9 @@ class OutcomeTables:
         """(patterns, nodes)."""
         return self.factors.posteriors(self._choices(patterns))
 
-    def expected_counts(self, patterns: Patterns) -> Counts:
+    def expected_counts(self, parts: Iterable[Patterns]) -> Counts:
         counts, log_likelihood = self.factors.new_counts(), 0.0
-        for start in range(0, len(patterns), _RUN):
-            run = patterns[start : start + _RUN]
+        for run in (part[at : at + _RUN] for part in parts for at in range(0, len(part), _RUN)):
             log_likelihood += self.factors.count(self._choices(run), run.weight, counts)
         rows = Factors.as_rows(counts)
         margins = _MARGINS @ rows[self.n_groups : self._first_variant].reshape(

@@ -28,14 +28,14 @@ def missing_information(chunk: Chunk, curves: Curves, orders: int) -> Square:
         ladder = Ladder.of(booklet, curves)
         places = ScoreTable(curves, ladder.items).places(booklet.group[0])
         add_block(total, places, _of_booklet(ladder, curves, orders))
-    if len(rest):
+    if rest:
         _add_scattered(total, rest, curves, orders)
     return Square(total)
 
 
-def _add_scattered(total: Floats, patterns: Patterns, curves: Curves, orders: int) -> None:
+def _add_scattered(total: Floats, parts: list[Patterns], curves: Curves, orders: int) -> None:
     tables = OutcomeTables.of(curves)
-    for tile, score in scored_tiles(patterns.tiles(), curves):
+    for tile, score in scored_tiles((tile for part in parts for tile in part.tiles()), curves):
         posteriors = tables.posteriors(tile.patterns)
         if curves.n_terms:
             block = _expanded(score, tile.patterns, posteriors, curves, orders)
@@ -44,7 +44,7 @@ def _add_scattered(total: Floats, patterns: Patterns, curves: Curves, orders: in
         add_block(total, score.places(tile.patterns.group[0]), block)
     if curves.n_terms and curves.model.guessing.any():
         # With guessing, the observed complete-data information differs from the expected.
-        counts = tables.expected_counts(patterns)
+        counts = tables.expected_counts(parts)
         bend = curves.bend(counts.right - counts.answered * curves.right)
         curves.families.add_curvature(total, bend, curves.n_items)
 

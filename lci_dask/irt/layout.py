@@ -96,7 +96,7 @@ class Layout:
             terms[:, 1],
             guessing,
             tuple(abilities),
-            self.families.parent_terms(vector[self.shifts]),
+            self.families.parent_terms(vector[self.shifts]) if self.families else (),
         )
 
     def bounds(self) -> tuple[Floats, Floats]:

@@ -29,6 +29,9 @@ class Likelihood:
         vector[self._free] = parameters
         return self.layout.model(vector)
 
+    def outgrown(self, parameters: Floats) -> bool:
+        return self.rule.refined(self.model(parameters)) is not None
+
     def integrand(self, model: Model, accuracy: float | None = None) -> Integrand:
         return self.rule.integrand(model, self.layout.n_terms, accuracy)
 

@@ -7,7 +7,7 @@ from lci_dask.irt.model import PAPER_SCALING, Model
 from lci_dask.responses.arrays import Flags, Integers
 from lci_dask.responses.census import Census, ratio
 
-_SWEEPS = 30
+_SWEEPS = 15
 
 
 def starting_model(census: Census, linked_sets: Integers, suspect: Flags | None = None) -> Model:
@@ -27,7 +27,7 @@ def starting_model(census: Census, linked_sets: Integers, suspect: Flags | None 
     loadings = np.full(len(trust), 0.5)
     for _ in range(_SWEEPS):
         fitted = weighted @ loadings / (trust @ loadings**2 + 1e-12)
-        loadings = np.clip((loadings + fitted) / 2, -0.9, 0.9)
+        loadings = np.minimum(np.maximum(loadings + fitted, -1.8), 1.8) / 2
     loadings *= np.where(np.bincount(linked_sets, np.sign(loadings)) < 0, -1, 1)[linked_sets]
     # At slopes of 0 the gradient vanishes whatever the data.
     loadings = np.copysign(np.maximum(np.abs(loadings), 0.1), loadings)

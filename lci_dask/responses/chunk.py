@@ -104,9 +104,12 @@ class Chunk:
         """The patterns outside the large booklets."""
         return self.patterns[self.bounds[-1] :]
 
+    def parts(self) -> list[Patterns]:
+        """All patterns, in order, in runs that are worth handling apart."""
+        return [part for part in (*self.booklets(), self.scattered()) if len(part)]
+
     def tiles(self) -> Iterator[Tile]:
-        """All patterns, in order."""
-        for part in (*self.booklets(), self.scattered()):
+        for part in self.parts():
             yield from part.tiles()
 
     def __sizeof__(self) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from lci_dask.jit import inline, kernel, mix
 from lci_dask.responses.arrays import Flags, Floats, Integers, Words, items_of, totals_by
 
-# From this many patterns on, it pays to treat a booklet by itself.
+# From this many patterns on, it pays to treat a booklet by itself. A sole booklet always is.
 LARGE_BOOKLET = 512
 _TILE_CELLS = 49_152
 
@@ -70,7 +70,7 @@ class Patterns:
         follow by group, like booklets side by side. Empty patterns are left out.
         """
         if self._one_booklet() and (self.group == self.group[:1]).all() and self.answered[:1].any():
-            return None, (0, len(self)) if len(self) >= LARGE_BOOKLET else (0,)
+            return None, (0, len(self))
         labels, first = _label(self.answered, np.empty((len(self), 0), np.uint64), self.group)
         masks = self.answered[first]
         sizes = np.bincount(labels, minlength=len(first))

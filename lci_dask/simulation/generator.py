@@ -12,6 +12,7 @@ import numpy as np
 from lci_dask.irt.distributions import Distribution, Normal
 from lci_dask.irt.histogram import Histogram
 from lci_dask.irt.model import Model, ParentTerm
+from lci_dask.jit import exp, kernel
 from lci_dask.responses.arrays import Flags, Floats, Integers
 from lci_dask.responses.chunk import Rows
 from lci_dask.simulation.scenario import Booklets, Scenario, parents_first
@@ -90,29 +91,47 @@ def respond(
     """
     terms = {term.child: term for term in model.parent_terms}
     shown, correct = answered.T, np.zeros((model.n_items, len(theta)), np.bool_)
-    abilities = np.ascontiguousarray(theta.T)
+    abilities, shown = np.ascontiguousarray(theta.T), np.ascontiguousarray(shown)
+    logit, uniform = np.empty((2, len(theta)))
     for item in parents_first(model.parent_terms, model.n_items):
-        logit = np.full(len(theta), model.intercepts[item])
-        for dimension in np.flatnonzero(model.slopes[item]):
-            logit += model.slopes[item, dimension] * abilities[dimension]
-        if item in terms:
-            logit += _parent_shift(terms[item], shown, correct)
+        logit[:] = _parent_shift(terms[item], shown, correct) if item in terms else 0.0
         if offsets is not None:
             logit += offsets[0][item, offsets[1]]
-        floor = model.guessing[item]
-        chance = floor + (1 - floor) / (1 + np.exp(np.minimum(-logit, 700)))
-        correct[item] = (generator.random(len(theta)) < chance) & shown[item]
+        generator.random(out=uniform)
+        slopes = np.ascontiguousarray(model.slopes[item])
+        _answer(slopes, model.intercepts[item], model.guessing[item], abilities, uniform, logit)
+        np.logical_and(logit > 0, shown[item], out=correct[item])
     return correct.T
+
+
+@kernel
+def _answer(
+    slopes: Floats,
+    intercept: float,
+    floor: float,
+    abilities: Floats,
+    uniform: Floats,
+    logit: Floats,
+) -> None:
+    """Complete each logit, and replace it by a number that is positive for a right answer."""
+    for dimension in range(len(slopes)):
+        slope = slopes[dimension]
+        if slope != 0:
+            for row in range(len(logit)):
+                logit[row] += slope * abilities[dimension, row]
+    for row in range(len(logit)):
+        odds = exp(logit[row] + intercept)
+        logit[row] = floor + odds - uniform[row] * (1 + odds)
 
 
 def _parent_shift(term: ParentTerm, shown: Flags, correct: Flags) -> Floats:
     """By default a parent that was not presented counts as halfway between wrong and right."""
     # 0 is wrong, 1 is right and 2 is not presented.
-    answers = [correct[parent] + 2 * ~shown[parent] for parent in term.parents]
+    answers = [correct[parent] + np.uint8(2) * ~shown[parent] for parent in term.parents]
     if term.additive:
         absent = term.shifts / 2 if term.if_missing is None else term.if_missing
         tables = np.column_stack([np.zeros(len(answers)), term.shifts, absent])
-        return np.asarray(sum(t[answer] for t, answer in zip(tables, answers, strict=True)))
+        return np.asarray(sum(t.take(answer) for t, answer in zip(tables, answers, strict=True)))
     table = term.shifts.reshape((2,) * len(answers), order="F")
     for axis, parent in enumerate(term.parents):
         if not shown[parent].all():

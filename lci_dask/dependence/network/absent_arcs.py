@@ -92,7 +92,7 @@ def _summarise(curves: Curves, owners: Integers, chunk: Chunk) -> _ScoreSums:
             by_child[at][items[:, None], places] += sums[:, len(items) :]
         by_parent[places[:, None], items] += (correct[own] * rooted) @ residuals.T
         add_block(products, places, rooted @ rooted.T)
-    counts = OutcomeTables.of(curves).expected_counts(chunk.patterns)
+    counts = OutcomeTables.of(curves).expected_counts(chunk.parts())
     return _ScoreSums(plain, by_child, by_parent, products, counts)
 
 
