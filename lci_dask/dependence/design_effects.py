@@ -29,16 +29,22 @@ class UnitSums(Sums):
     squares: Floats  # of each unit's weighted total
     plain_squares: Floats  # the weighted sum of squared contrasts
     n_units: Floats
+    expected: Floats  # (2, items, items) of the expected squares, with squared and plain weights
 
     def effects(self) -> Floats:
-        """The variance over what it would be if weights were counts; NaN with one unit."""
-        return ratio(self.squares * self.n_units, self.plain_squares * (self.n_units - 1))
+        """The variance over what it would be if weights were counts; NaN with one unit.
+
+        When heavy examinees happen to miss a rare cell, the statistic rises just as its observed
+        variance falls. The effect that the weights are expected to have is a floor against that.
+        """
+        observed = ratio(self.squares * self.n_units, self.plain_squares * (self.n_units - 1))
+        return np.maximum(observed, np.nan_to_num(ratio(*self.expected)))
 
 
 def unit_sums(
     matrix: ResponseMatrix, design: Design, centres: Floats, values: Values | None = None
 ) -> UnitSums:
-    """`centres` is (3, items, items): a, b and c. Without `values`, v is the score."""
+    """`centres` is (3, items, items): a, b and c. `values` are residuals; without them, v is the score."""
     return reduce_units(matrix, design, partial(_summarise, np.nan_to_num(centres), values))
 
 
@@ -76,7 +82,12 @@ def _summarise(centres: Floats, values: Values | None, units: Units) -> UnitSums
         np.zeros(n_items, np.bool_),
         sums,
     )
-    return UnitSums(*sums[:3])
+    expected = np.zeros((2, n_items, n_items))
+    if values is not None:
+        # A residual of size r comes from an answer whose variance is r (1 - r).
+        spread = np.abs(later) * (1 - np.abs(later))
+        expected[:] = [spread.T * weight @ spread for weight in (units.squares, patterns.weight)]
+    return UnitSums(sums[0], sums[1], sums[2], expected)
 
 
 @kernel
@@ -93,7 +104,7 @@ def _sum_units(
     touched: np.ndarray,
     sums: Floats,
 ) -> None:
-    """`sums` has UnitSums' three fields, then the present unit's total and its weight."""
+    """`sums` has UnitSums' first three fields, then the present unit's total and its weight."""
     n_items = np.uint64(answered.shape[1])
     for unit in range(len(copies)):
         for member in range(starts[unit], starts[unit + 1]):

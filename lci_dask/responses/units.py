@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lci_dask.responses.arrays import Floats, Integers
+from lci_dask.responses.arrays import Floats, Integers, totals_by
 from lci_dask.responses.chunk import Chunk, Rows
 from lci_dask.responses.matrix import ResponseMatrix, Summary
 
@@ -35,6 +35,7 @@ class Units:
     starts: Integers  # (units + 1,) into the members
     patterns: Integers  # (members,) places among the chunk's patterns
     multipliers: Floats  # (members,)
+    squares: Floats  # (patterns,) the sum of their examinees' squared weights
     copies: Floats  # (units,) how many real units each stands for
 
 
@@ -57,7 +58,7 @@ def _of_individuals(summarise: Callable[[Units], Summary], chunk: Chunk) -> Summ
             part, squares = chunk.patterns[batch], patterns[batch].weight
             places = np.arange(len(part) + 1)
             alone = replace(chunk, patterns=part, bounds=(0,))
-            yield Units(alone, places, places[:-1], np.sqrt(squares), part.count)
+            yield Units(alone, places, places[:-1], np.sqrt(squares), squares, part.count)
 
     return _total(map(summarise, batches()))
 
@@ -82,7 +83,9 @@ def _of_clusters(summarise: Callable[[Units], Summary], n_items: int, parts: lis
             members = rows[order[starts[first] : starts[last]]]
             chunk, places = Chunk.indexed(members, n_items)
             bounds = starts[first : last + 1] - starts[first]
-            yield Units(chunk, bounds, places, members.as_patterns().weight, np.ones(last - first))
+            each = members.as_patterns()
+            squares = totals_by(places, each.weight**2 / each.count, len(chunk.patterns))
+            yield Units(chunk, bounds, places, each.weight, squares, np.ones(last - first))
 
     return _total(map(summarise, batches()))
 

@@ -17,6 +17,8 @@ from lci_dask.responses.arrays import Floats
 _AMPLE = 0.15
 # So many times the critical value leaves no doubt.
 _DECISIVE = 3.0
+# Beyond this the variance reflects the size of the shift, not the lack of examinees.
+_MOST_CORRECTED = 2.0
 _ACCURACY = 3e-2
 
 
@@ -70,5 +72,7 @@ def arc_tests(base: Base, fit: Fit, scores: ScoreTests, critical: float) -> dict
         if not (variance < _AMPLE**2 or statistic > _DECISIVE * critical * effect):
             refit = base.without_effect(fit, arc)
             statistic = max(2 * (point.objective - refit.ascent.point.objective), 0.0)
+            # Williams's correction: in sparse tables the ratio runs above its chi-square.
+            statistic /= 1 + np.fmin(variance * effect, _MOST_CORRECTED) / 6
         tests[arc] = ArcTest(shift, variance * effect, sizes[arc], statistic / effect)
     return tests
