@@ -31,6 +31,8 @@ from lci_dask.responses.units import Design
 
 # Any two points lie on a line.
 LEAST_EXAMINEES = 3
+# Its information matrix is dense, with three rows an item.
+MAX_NETWORK_ITEMS = 2000
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,12 @@ def examine(
     screening, testable = exam.screening, exam.testable()
     if len(screening.fitted) < LEAST_ITEMS:
         raise InputError(f"fewer than {LEAST_ITEMS} items are usable")
+
+    if "network" in stats and len(screening.fitted) > MAX_NETWORK_ITEMS:
+        raise InputError(
+            f"the network takes at most {MAX_NETWORK_ITEMS:,} items, and there are "
+            f"{len(screening.fitted):,}. Use --stats lci,q3,g2, or analyse subjects apart."
+        )
 
     def on_all_items(values: Floats) -> Floats:
         return np.where(testable, values[np.ix_(screening.places, screening.places)], np.nan)

@@ -44,7 +44,7 @@ class UnitSums(Sums):
 def unit_sums(
     matrix: ResponseMatrix, design: Design, centres: Floats, values: Values | None = None
 ) -> UnitSums:
-    """`centres` is (3, items, items): a, b and c. `values` are residuals; without them, v is the score."""
+    """`centres` is (3, items, items): a, b and c. v is the score, or the residuals `values`."""
     return reduce_units(matrix, design, partial(_summarise, np.nan_to_num(centres), values))
 
 
