@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from lci_dask.cli import options as opt
-from lci_dask.errors import InputError, JobError
+from lci_dask.errors import InputError
 
 if TYPE_CHECKING:
     from lci_dask.settings.base import Job
@@ -35,8 +35,11 @@ def run_and_print(job: "Job") -> None:
 def exit_status() -> Iterator[None]:
     try:
         yield
-    except (InputError, JobError, OSError, MemoryError) as error:
+    except Exception as error:
         from lci_dask.cli.display import say
+        from lci_dask.service.record import explanation
 
-        say(f"Error: {str(error) or 'out of memory. Use fewer --workers, or a cluster.'}")
+        if (message := explanation(error)) is None:
+            raise
+        say(f"Error: {message}")
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None

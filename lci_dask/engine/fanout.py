@@ -4,17 +4,17 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor
-from functools import cache, partial
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 import dask.local
 from dask.task_spec import Task
-from threadpoolctl import threadpool_limits
 
 from lci_dask.engine.processes import process_pool
-from lci_dask.engine.runner import ClusterRunner, Runner, ThreadRunner
+from lci_dask.engine.runner import ClusterRunner, Runner, ThreadRunner, hold_blas
 from lci_dask.errors import JobError
+from lci_dask.version import __version__
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
@@ -25,7 +25,7 @@ TASKS_A_WORKER = 2
 GRAPH_TASKS_A_WORKER = 64
 _POOL_DEATHS = 3
 _RECOUNT_SECONDS = 5.0
-_WORKERS_DIED = (
+WORKERS_DIED = (
     "worker processes died again and again, most likely for lack of memory. Use fewer or larger "
     "workers, and run the job again to resume it."
 )
@@ -62,7 +62,7 @@ def fan_out(
                 return _on_pool(pool, workers, work, units, receive, unfinished)
         except BrokenExecutor as error:
             cause = error
-    raise JobError(_WORKERS_DIED) from cause
+    raise JobError(WORKERS_DIED) from cause
 
 
 def _on_pool(
@@ -113,7 +113,8 @@ def _on_cluster(
                 window = TASKS_A_WORKER * max(1, sum(client.nthreads().values()))
                 recount_at = time.monotonic() + _RECOUNT_SECONDS
             for unit in islice(units, max(0, window - len(running))):
-                future = client.submit(partial(_pinned, work, unit), key=f"unit-{uuid.uuid4().hex}")
+                task = partial(_pinned, __version__, work, unit)
+                future = client.submit(task, key=f"unit-{uuid.uuid4().hex}")
                 running[future] = unit
                 finishing.add(future)
             if not running:
@@ -123,18 +124,17 @@ def _on_cluster(
             receive(running.pop(future), result)
             future.release()
     except KilledWorker as error:
-        raise JobError(_WORKERS_DIED) from error
+        raise JobError(WORKERS_DIED) from error
     finally:
         for future in running:
             future.release()
 
 
-def _pinned(work: Callable[[Unit], Result], unit: Unit) -> Result:
-    _hold_blas()
+def _pinned(version: str, work: Callable[[Unit], Result], unit: Unit) -> Result:
+    # A worker that has just joined gets tasks before it is checked, and its results would be kept.
+    if version != __version__:
+        from distributed import get_worker
+
+        raise JobError(f"worker {get_worker().name!r} has lci-dask {__version__}, not {version}.")
+    hold_blas()
     return work(unit)
-
-
-@cache
-def _hold_blas() -> None:
-    # Only a nanny pins a worker's BLAS, and sums over several threads would round differently.
-    threadpool_limits(1, "blas")

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import getitem
 from typing import Any
 
@@ -41,8 +42,30 @@ class DaskMatrix:
     chunks: Sequence[Any]  # the runner's handles
     n_items: int
     progress: Progress  # is told of each pass
+    # What tells this matrix from a job's others: its number, then the changes made to it.
+    lineage: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.runner.replay and not self.lineage:
+            object.__setattr__(self, "lineage", (self.runner.replay.number_matrix(),))
 
     def reduce(self, summarise: Callable[[Chunk], Summary]) -> Summary:
+        return self._pass(partial(self._reduce, summarise), summarise)
+
+    def exchange(
+        self,
+        split: Callable[[Chunk, int], Sequence[Part]],
+        summarise: Callable[[list[Part]], Summary],
+    ) -> Summary:
+        return self._pass(partial(self._exchange, split, summarise), split, summarise)
+
+    def _pass(self, compute: Callable[[], Summary], *functions: Any) -> Summary:
+        replay = self.runner.replay
+        total = replay.result((self.lineage, functions), compute) if replay else compute()
+        self.progress.advance()
+        return total
+
+    def _reduce(self, summarise: Callable[[Chunk], Summary]) -> Summary:
         tasks = Tasks()
         summaries = [tasks.add("summarise", summarise, chunk) for chunk in self.chunks]
         merged: Summary = self._merge(tasks, summaries)
@@ -53,7 +76,7 @@ class DaskMatrix:
         outputs = [tasks.add("map", function, chunk) for chunk in self.chunks]
         return self.runner.compute(tasks.graph, keys_of(outputs))
 
-    def exchange(
+    def _exchange(
         self,
         split: Callable[[Chunk, int], Sequence[Part]],
         summarise: Callable[[list[Part]], Summary],
@@ -72,16 +95,14 @@ class DaskMatrix:
         tasks = Tasks()
         changed = [tasks.add("transform", function, chunk) for chunk in self.chunks]
         chunks = self.runner.persist(tasks.graph, keys_of(changed), lambda: None)
-        return replace(self, chunks=chunks, n_items=n_items)
+        return replace(self, chunks=chunks, n_items=n_items, lineage=(*self.lineage, function))
 
     def _merge(self, tasks: Tasks, level: list[TaskRef]) -> Any:
         """Add up in a fixed tree, whose root is this process."""
         while len(level) > _FAN_IN:
             starts = range(0, len(level), _FAN_IN)
             level = [tasks.add("merge", _add, *level[at : at + _FAN_IN]) for at in starts]
-        total = _add(*self.runner.compute(tasks.graph, keys_of(level)))
-        self.progress.advance()
-        return total
+        return _add(*self.runner.compute(tasks.graph, keys_of(level)))
 
 
 def _add(first: Any, *rest: Any) -> Any:

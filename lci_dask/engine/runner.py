@@ -11,6 +11,9 @@ import dask.threaded
 from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
 
+from lci_dask.engine import sizes  # noqa: F401  (every worker imports this module)
+from lci_dask.engine.replay import Replay
+
 Graph = Mapping[Any, Any]
 
 
@@ -18,6 +21,10 @@ class Runner(Protocol):
     @property
     def workers(self) -> int:
         """How many tasks run at once."""
+
+    @property
+    def replay(self) -> Replay | None:
+        """Where the results of passes are kept, if anywhere."""
 
     def compute(self, graph: Graph, keys: Sequence[Any]) -> list[Any]:
         """The values of these keys."""
@@ -35,6 +42,7 @@ class ThreadRunner:
 
     workers: int
     pool: ThreadPoolExecutor
+    replay: Replay | None = None
 
     def compute(self, graph: Graph, keys: Sequence[Any]) -> list[Any]:
         return self.persist(graph, keys, lambda: None)
@@ -64,6 +72,7 @@ class ClusterRunner:
     client: Any
     workers: int
     home: ThreadRunner
+    replay: Replay | None = None
 
     def compute(self, graph: Graph, keys: Sequence[Any]) -> list[Any]:
         return list(self.client.get(graph, list(keys)))
@@ -91,13 +100,21 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@cache
+def hold_blas() -> None:
+    """Only a nanny pins a worker's BLAS, and sums over several threads would round differently."""
+    _libraries().limit(limits=1, user_api="blas")
+
+
 @contextmanager
-def local_runner(workers: int | None = None) -> Iterator[ThreadRunner]:
+def local_runner(
+    workers: int | None = None, replay: Replay | None = None
+) -> Iterator[ThreadRunner]:
     """BLAS is held to one thread meanwhile, since Dask supplies the threads."""
     workers = workers or CPU_COUNT
     pool = ThreadPoolExecutor(workers, "lci-dask")
     with _libraries().limit(limits=1, user_api="blas"):
         try:
-            yield ThreadRunner(workers, pool)
+            yield ThreadRunner(workers, pool, replay)
         finally:
             pool.shutdown(cancel_futures=True)

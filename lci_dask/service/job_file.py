@@ -1,5 +1,6 @@
 """Job files: TOML whose paths are relative to the file."""
 
+import os
 import posixpath
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -20,15 +21,36 @@ def load_job(location: str, assignments: Sequence[str], options: Mapping[str, An
     Paths in those two are relative to the working directory, like any on a command line.
     """
     place = Place.of(location)
+    keys = _versioned(place)
+    changes = dict(map(_assignment, assignments)) | dict(options)
+    settings = settings_of(changes.get("kind", keys.get("kind")), place.label)
+    of_cluster = {key: changes.pop(key) for key in list(changes) if key.startswith("cluster.")}
+    keys = settings.relocated(keys, partial(_beside, location)) | changes
+    if isinstance(keys.get("cluster"), str):
+        profile = _versioned(Place.of(keys["cluster"]))
+        keys["cluster"] = profile.get("cluster", profile)
+    if of_cluster and isinstance(table := keys.setdefault("cluster", {}), dict):
+        table |= {key.removeprefix("cluster."): value for key, value in of_cluster.items()}
+    return build_job(keys, place.label)
+
+
+def portable(job: Job) -> dict[str, Any]:
+    """The job's keys, with paths that mean the same from any working directory."""
+    return job.relocated(job.model_dump(mode="json"), _absolute)
+
+
+def _absolute(path: str) -> str:
+    return path if "://" in path else os.path.abspath(os.path.expanduser(path))
+
+
+def _versioned(place: Place) -> dict[str, Any]:
     keys = read_toml(place)
     if (found := keys.pop("format_version", JOB_FORMAT_VERSION)) != JOB_FORMAT_VERSION:
         raise InputError(
             f"{place.label} has format_version {found!r}, and this release reads "
             f"{JOB_FORMAT_VERSION}. Upgrade lci-dask."
         )
-    changes = dict(map(_assignment, assignments)) | dict(options)
-    settings = settings_of(changes.get("kind", keys.get("kind")), place.label)
-    return build_job(settings.relocated(keys, partial(_beside, location)) | changes, place.label)
+    return keys
 
 
 def _beside(file: str, path: str) -> str:

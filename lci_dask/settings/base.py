@@ -31,6 +31,38 @@ Bits = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[int, Field(ge=1)]
 
 
+# These go into batch scripts as they are, so they hold nothing that a shell would act on.
+Word = Annotated[str, Field(pattern=r"^\w[\w.,:@+-]*$")]
+Memory = Annotated[str, Field(pattern=r"^[1-9]\d* ?[MGT]i?B$")]
+Walltime = Annotated[str, Field(pattern=r"^(\d+-)?\d+(:\d\d){0,2}$")]
+Directive = Annotated[str, Field(pattern=r"^-[^\r\n]+$")]
+
+
+class Cluster(BaseModel):
+    """Workers to get from a batch system. Resources are those of one worker job."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    system: Literal["slurm", "pbs", "sge"] = "slurm"
+    jobs: Annotated[int, Field(ge=1, le=4096)] = 1
+    cores: Positive = 1
+    processes: Positive | None = None  # by default one for each core
+    memory: Memory = "4GB"
+    walltime: Walltime = "04:00:00"
+    queue: Word | None = None
+    account: Word | None = None
+    interface: Word | None = None
+    directives: tuple[Directive, ...] = ()
+    prologue: tuple[str, ...] = ()  # shell commands, run first in every job
+    head_cores: Positive = 1
+    head_memory: Memory = "4GB"
+    head_walltime: Walltime = "24:00:00"
+
+    def model_post_init(self, _context: Any) -> None:
+        if self.processes and self.cores % self.processes:
+            raise ValueError("processes must divide cores")
+
+
 class Job(BaseModel):
     """What every kind of job shares."""
 
@@ -38,7 +70,7 @@ class Job(BaseModel):
         frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
     )
     # Keys that a job file gives relative to itself.
-    path_keys: ClassVar[tuple[str, ...]] = ("out",)
+    path_keys: ClassVar[tuple[str, ...]] = ("out", "cluster", "tls_ca_file", "tls_cert", "tls_key")
     # Keys that change nothing in what a run holds.
     incidental_keys: ClassVar[tuple[str, ...]] = (
         "out",
@@ -46,6 +78,11 @@ class Job(BaseModel):
         "scheduler",
         "workers",
         "chunk_rows",
+        "cluster",
+        "tls_ca_file",
+        "tls_cert",
+        "tls_key",
+        "worker_timeout",
     )
     # Keys that may change on a used run, which is then brought up to date from its checkpoints.
     adjustable_keys: ClassVar[tuple[str, ...]] = ("no_report",)
@@ -57,6 +94,16 @@ class Job(BaseModel):
     scheduler: str | None = None
     workers: Annotated[int, Field(ge=1, le=4096)] | None = None
     chunk_rows: Positive | None = None
+    cluster: Cluster | None = None
+    tls_ca_file: Location | None = None
+    tls_cert: Location | None = None
+    tls_key: Location | None = None
+    worker_timeout: Annotated[float, Field(gt=0)] | None = None
+
+    @property
+    def patience(self) -> float:
+        """The seconds that the job may go without any worker. Batch queues are slow."""
+        return self.worker_timeout or (4 * 3600 if self.cluster and not self.scheduler else 120)
 
     @classmethod
     def relocated(cls, keys: dict[str, Any], beside: Callable[[str], str]) -> dict[str, Any]:
@@ -75,7 +122,8 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
     place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(place, model.model_fields, 1)
+        keys = [*model.model_fields, *(f"cluster.{key}" for key in Cluster.model_fields)]
+        close = difflib.get_close_matches(place, keys, 1)
         return f"unknown key {place!r}. " + (
             f"Did you mean {close[0]!r}?" if close else "Remove it."
         )

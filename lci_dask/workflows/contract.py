@@ -43,3 +43,5 @@ class Plan:
     algorithm_version: int
     fingerprint: Callable[[], str]
     inputs: tuple[Place, ...] = ()
+    # The tables that a run's checkpoints give, and whether they are complete. It only reads.
+    so_far: Callable[[Place], tuple[Outcome, bool]] | None = None

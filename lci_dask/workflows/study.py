@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from lci_dask.io.checkpoints import Series, remaining
 from lci_dask.io.model_reader import files_of
 from lci_dask.io.replicates import Batch, decode, encode
 from lci_dask.io.storage import Place
+from lci_dask.progress import Progress
 from lci_dask.settings.simulation import StudyJob
 from lci_dask.simulation.ratios import Tally, tally
 from lci_dask.simulation.replicate import Case, replicate
@@ -53,7 +54,8 @@ def plan(job: StudyJob, data: Any = None) -> Plan:
             f"is {_MOST_BATCH_PAIRS:,}. Lower it, or leave it out."
         )
     run = partial(_study, job, cases)
-    return Plan(run, ALGORITHM_VERSION, lambda: fingerprint, files_of(*job.cases))
+    so_far = partial(_so_far, job, cases)
+    return Plan(run, ALGORITHM_VERSION, lambda: fingerprint, files_of(*job.cases), so_far)
 
 
 def _study(job: StudyJob, cases: list[Case], context: Context) -> Outcome:
@@ -65,7 +67,9 @@ def _study(job: StudyJob, cases: list[Case], context: Context) -> Outcome:
     if series:
         progress.stage("Reading checkpoints")
         for name, ledger in ledgers.items():
-            done[name] = _take_up(series[name], ledger, thresholds, context)
+            done[name], unusable = _take_up(series[name], ledger, thresholds, progress)
+            for file in unusable:
+                file.remove()
 
     reused = sum(ledger.count for ledger in ledgers.values())
     left = sum(case.replicates for case in cases) - reused
@@ -89,30 +93,49 @@ def _study(job: StudyJob, cases: list[Case], context: Context) -> Outcome:
     return outcome_of(job, list(ledgers.values()), reused)
 
 
+def _so_far(job: StudyJob, cases: list[Case], run: Place) -> tuple[Outcome, bool]:
+    series, ledgers = _series(run, cases), [Ledger(case) for case in cases]
+    for ledger in ledgers:
+        _take_up(series[ledger.case.name], ledger, tallied_thresholds(job), Progress())
+    held, wanted = sum(each.count for each in ledgers), sum(case.replicates for case in cases)
+    outcome = outcome_of(job, ledgers, held)
+    if held == wanted:
+        return outcome, True
+    # The mark goes with the rows, wherever they are copied.
+    ratios = outcome.tables["ratios"]
+    ratios["note"] = ("partial; " + ratios["note"]).fillna("partial")
+    notes = [f"These tables are partial: {held:,} of {wanted:,} replicates.", *outcome.notes]
+    return replace(outcome, notes=notes, summary=outcome.summary | {"partial": True}), False
+
+
 def _series(run: Place, cases: Sequence[Case]) -> dict[str, Series]:
     # Files go by number: a case's name is the user's text, and may not suit a file system.
     return {c.name: Series(run, f"{CHECKPOINTS}/case{n:03d}") for n, c in enumerate(cases, 1)}
 
 
 def _take_up(
-    series: Series, ledger: Ledger, thresholds: Mapping[str, Sequence[float]], context: Context
-) -> list[range]:
-    """Tally a case's checkpoints. One that is damaged or doubled goes, and is drawn again."""
-    case, done = ledger.case, list[range]()
+    series: Series, ledger: Ledger, thresholds: Mapping[str, Sequence[float]], progress: Progress
+) -> tuple[list[range], list[Place]]:
+    """Tally a case's checkpoints: the spans that count, and the files damaged or doubled."""
+    case, done, unusable = ledger.case, list[range](), list[Place]()
     for span in series.spans():
         if span.start >= case.replicates:
             break
         file = series.file(span)
         doubled = bool(done) and span.start < done[-1].stop
-        batch = None if doubled else decode(file.read(), case, list(thresholds), span)
+        try:
+            batch = None if doubled else decode(file.read(), case, list(thresholds), span)
+        except FileNotFoundError:
+            # A live driver has just removed it.
+            continue
         if batch is None:
-            file.remove()
+            unusable.append(file)
             continue
         batch = batch.before(case.replicates)
         ledger.add(tally(batch.columns, thresholds), batch.errors)
         done.append(span)
-        context.progress.advance()
-    return done
+        progress.advance()
+    return done, unusable
 
 
 def _batch_size(case: Case, share: int) -> int:

@@ -23,7 +23,7 @@ def run(source, tmp_path):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
 def test_the_command_prints_pairs_and_writes_the_run(command, source, tmp_path):
