@@ -39,6 +39,9 @@ Carry = Annotated[
 Encoding = Annotated[
     str | None, _option("Format", "NAME", "A text file's encoding. Default: detected.")
 ]
+Delimiter = Annotated[
+    str | None, _option("Format", "CHAR|tab", "A text file's separator. Default: detected.")
+]
 Decimal = Annotated[
     str | None, _option("Format", ".|,", "The decimal mark of weights and counts, if unclear.")
 ]
@@ -151,6 +154,7 @@ def _input_options(
     item_info: ItemInfo = None,
     subject: Subject = None,
     encoding: Encoding = None,
+    delimiter: Delimiter = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
     layout: Layout = None,

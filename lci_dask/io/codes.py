@@ -25,8 +25,13 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).strip().casefold()
 
 
+def plain_name(name: str) -> str:
+    """One spelling for names that look alike, whatever their accents' encoding or their spaces."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip("\0").strip()
+
+
 def number_in(cell: str) -> float | None:
-    text = tidy(cell)
+    text = tidy(cell).replace("\N{MINUS SIGN}", "-")
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else _TRUTH.get(text)
 
 

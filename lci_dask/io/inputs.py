@@ -30,13 +30,15 @@ class Reading:
     """What a job says of how its input is stored."""
 
     encoding: str | None = None
+    delimiter: str | None = None
     sheet: str | None = None
     layout: SmallTable | None = None  # of fixed-width text
     spared: frozenset[str] = frozenset()  # codes to keep, though the file declares them missing
+    is_small: bool = False  # so that all of it can show its encoding
 
 
 def open_small_table(table: Any, kind: str, headings: Mapping[str, str]) -> SmallTable:
-    return SmallTable(open_input(table), kind, headings)
+    return SmallTable(open_input(table, Reading(is_small=True)), kind, headings)
 
 
 def open_input(data: Any, how: Reading | None = None) -> Source:
@@ -94,7 +96,7 @@ def _open_place(given: Place, how: Reading) -> Source:
         return replace(open_parquet(root, files), run=None if root is given else given)
     from lci_dask.io.text import open_text
 
-    return open_text(root, files, how.encoding)
+    return open_text(root, files, how.encoding, how.delimiter, how.is_small)
 
 
 def _open_with_extra(place: Place, how: Reading) -> Source:

@@ -19,7 +19,9 @@ def read_item_info(table: SmallTable, items: Sequence[str]) -> pd.DataFrame:
         for field in FIELDS
         if field in table
     }
-    info = pd.DataFrame({"item": table.items(), **cells}, dtype="string").drop_duplicates()
+    info = pd.DataFrame(
+        {"item": table.spell_like(items).items(), **cells}, dtype="string"
+    ).drop_duplicates()
     info = info[info["item"].isin(items)].set_index("item")
     if items and info.empty:
         raise InputError(

@@ -75,7 +75,8 @@ def read_key(table: SmallTable, job: ExamJob) -> Key:
         if len(table) == 1:
             own = {name: ours for ours, name in table.names.items()}
             named = [name for name in names if name not in table.source.not_items]
-            return _of_answers(table.label, named, [table.texts(own[name])[0] for name in named])
+            cells = [table.texts(own.get(name))[0] for name in named]
+            return _of_answers(table.label, list(map(table.spelt, named)), cells)
     if job.subject is not None and "subject" in table:
         table.keep(rows_of_subject(table, job.subject))
     answers = table.find(*_ANSWER_HEADINGS)

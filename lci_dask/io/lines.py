@@ -32,11 +32,11 @@ def line_too_long(place: Place) -> InputError:
     )
 
 
-def first_lines(place: Place, encoding: str | None) -> tuple[str, list[str]]:
-    """The encoding, and the whole lines at the start of the file."""
+def first_lines(place: Place, encoding: str | None, whole: bool = False) -> tuple[str, list[str]]:
+    """The encoding, and the whole lines at the start of the file, or of all of a small one."""
     with reading(place, "text", *FAULTS):
         with place.fs.open(place.path, "rb", compression="infer") as file:
-            sample = file.read(_SAMPLE_BYTES)
+            sample = file.read(4 * MAX_LINE_BYTES if whole else _SAMPLE_BYTES)
             sample += (rest := file.readline(MAX_LINE_BYTES))
             # In little-endian UTF-16 a zero byte completes the newline.
             sample += b"\0" * (len(sample) % 2 and file.read(1) == b"\0")
@@ -57,7 +57,9 @@ def _checked(encoding: str) -> str:
 
 
 def _encoding_of(sample: bytes, place: Place) -> str:
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.6).best()
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.6)
+    # Text in another encoding is hardly ever valid UTF-8, however unlike a language it looks.
+    match = max(matches, key=lambda each: each.encoding == "utf_8", default=None)
     if match is None:
         raise InputError(
             f"{place.label} is not text in a known encoding. Give Parquet (named *.parquet) or "

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from lci_dask.errors import InputError, listed
 from lci_dask.io.arrow import coded
-from lci_dask.io.codes import NOT_PRESENTED, is_blank, tidy
+from lci_dask.io.codes import NOT_PRESENTED, is_blank, plain_name, tidy
 from lci_dask.io.columns import check_item_count, check_roles
 from lci_dask.io.design import text_of
 from lci_dask.io.filters import RowFilter
@@ -118,7 +118,7 @@ def _read(names: LongColumns, others: list[str], where: RowFilter, piece: Piece)
 def _part(batch: Batch, names: LongColumns, others: list[str]) -> _Part | None:
     items, item_of = coded(batch.columns[names.item])
     codes, code_of = coded(batch.columns[names.response])
-    items, codes = [item.strip() for item in items], [code.strip() for code in codes]
+    items, codes = list(map(plain_name, items)), [code.strip() for code in codes]
     if (nameless := np.array([not item for item in items])[item_of]).any():
         if (stray := nameless & np.array([not is_blank(code) for code in codes])[code_of]).any():
             batch.refuse(names.item, int(stray.argmax()), "every response needs an item")

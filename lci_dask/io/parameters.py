@@ -93,9 +93,9 @@ def _logits(columns: SmallTable, scaling: float | None) -> tuple[tuple[str, ...]
 def _keep_rows_of(table: SmallTable, items: Sequence[str]) -> None:
     """One row for each item, in their order. A table by booklet may repeat an item's row."""
     rows: dict[str, list[int]] = {}
-    for row, name in enumerate(table.items()):
+    for row, name in enumerate(table.spell_like(items).items()):
         rows.setdefault(name, []).append(row)
-    found = [rows.get(item.strip(), []) for item in items]
+    found = [rows.get(item, []) for item in items]
     if lacking := [item for item, at in zip(items, found, strict=True) if not at]:
         raise InputError(
             f"{table.label} lacks item {listed(lacking)}. Add its parameters, or leave it out "

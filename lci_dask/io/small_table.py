@@ -1,14 +1,14 @@
 """A table that describes items or columns, such as a key, read whole."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NoReturn
 
 import numpy as np
 
 from lci_dask.errors import InputError, listed
 from lci_dask.io.arrow import as_text
-from lci_dask.io.codes import BLANKS, number_in, tidy
+from lci_dask.io.codes import BLANKS, number_in, plain_name, tidy
 from lci_dask.io.source import Source, Wanted
 from lci_dask.responses.arrays import Floats
 
@@ -19,7 +19,7 @@ class SmallTable:
     """Headings may be in any case. `headings` gives the table's own name for some of them."""
 
     def __init__(self, source: Source, kind: str, headings: Mapping[str, str]) -> None:
-        self.source = source
+        self.source, self._spellings = source, dict[str, str]()
         self.label = source.label if source.files else f"the {kind} table"
         self.names = {tidy(name).replace(" ", "_"): name for name in source.names}
         self.names |= {ours: own for ours, own in headings.items() if own in source.names}
@@ -66,10 +66,18 @@ class SmallTable:
         at = self.source.names.index(self.names[heading])
         return [row[at] for _, row in self._rows]
 
-    def items(self) -> list[str]:
+    def spell_like(self, names: Iterable[str]) -> "SmallTable":
+        """Let its item names take the exam's own spelling."""
+        self._spellings = {plain_name(name): name for name in names}
+        return self
+
+    def spelt(self, name: str) -> str:
         """Without the apostrophe that a run's CSV files put before formula-like names."""
-        names = self.texts(self.require("item"))
-        return [name[1:] if name[:2] in ("'=", "'+", "'-", "'@") else name for name in names]
+        name = plain_name(name[1:] if name[:2] in ("'=", "'+", "'-", "'@") else name)
+        return self._spellings.get(name, name)
+
+    def items(self) -> list[str]:
+        return list(map(self.spelt, self.texts(self.require("item"))))
 
     def numbers(self, heading: str) -> Floats:
         """NaN for a blank."""

@@ -1,6 +1,7 @@
 """Result tables as bytes: Parquet for exactness, CSV for spreadsheets."""
 
 import codecs
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -16,9 +17,9 @@ def table_files(*names: str) -> list[str]:
     return [f"{name}.{ending}" for name in names for ending in ("parquet", "csv")]
 
 
-def to_parquet(table: pd.DataFrame | pa.Table) -> bytes:
+def to_parquet(table: pd.DataFrame | pa.Table, **options: Any) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(_as_arrow(table), sink, write_page_checksum=True)
+    pq.write_table(_as_arrow(table), sink, write_page_checksum=True, **options)
     return bytes(sink.getvalue())
 
 

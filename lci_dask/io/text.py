@@ -7,7 +7,6 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
@@ -28,8 +27,10 @@ class _Dialect:
     header: Header
 
 
-def open_text(root: Place, files: Sequence[Place], encoding: str | None) -> Source:
-    dialects = [(place, _inspect(place, encoding)) for place in files]
+def open_text(
+    root: Place, files: Sequence[Place], encoding: str | None, delimiter: str | None, whole: bool
+) -> Source:
+    dialects = [(p, _inspect(p, *first_lines(p, encoding, whole), delimiter)) for p in files]
     check_same_columns((place.label, dialect.header.names) for place, dialect in dialects)
     header = dialects[0][1].header
 
@@ -56,17 +57,23 @@ def _for_workers(dialect: _Dialect) -> _Dialect:
     return replace(dialect, header=replace(header, first_rows=header.first_rows[:1]))
 
 
-def _inspect(place: Place, encoding: str | None) -> _Dialect:
-    encoding, lines = first_lines(place, encoding)
+def _inspect(place: Place, encoding: str, lines: list[str], delimiter: str | None) -> _Dialect:
     with reading(place, "delimited text", csv.Error):
-        body = [line for line in lines[:50] if line.strip()][-20:]
-        enough = max(2, _DIALECT_CHARACTERS // max(map(len, body), default=1))
-        marks = [",", ";", "\t", "|", " "]
-        dialect = clevercsv.Sniffer().sniff("".join(body[-enough:]), delimiters=marks)
-        delimiter = (dialect and dialect.delimiter) or ","
+        delimiter = delimiter or _delimiter_of(lines)
         reader = csv.reader(lines, delimiter=delimiter)
         rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
     return _Dialect(encoding, delimiter, find_header(place.label, rows))
+
+
+def _delimiter_of(lines: list[str]) -> str:
+    # It takes a quarter of a second to import.
+    import clevercsv
+
+    body = [line.replace("\0", "") for line in lines[:50] if line.strip()][-20:]
+    enough = max(2, _DIALECT_CHARACTERS // max(map(len, body), default=1))
+    marks = [",", ";", "\t", "|", " "]
+    dialect = clevercsv.Sniffer().sniff("".join(body[-enough:]), delimiters=marks)
+    return str((dialect and dialect.delimiter) or ",")
 
 
 def _read(dialect: _Dialect, span: Span, wanted: Wanted) -> Iterator[Batch]:
@@ -141,7 +148,7 @@ def _streamed(dialect: _Dialect, span: Span, types: dict[str, Any]) -> Iterator[
                     f"{span.place.label}: line {span.lines_before() + ragged[0].number} has "
                     f"{ragged[0].actual_columns} cells where the header has "
                     f"{len(dialect.header.names)}: {ragged[0].text[:60]!r}. If the file is "
-                    "truncated, export it again; otherwise mend or remove that line."
+                    "truncated, export it again; otherwise mend that line, or check --delimiter."
                 ) from None
             if "straddl" in str(error):
                 raise line_too_long(span.place) from None

@@ -8,10 +8,10 @@ from lci_dask.report import findings
 from lci_dask.report.chapter import Chapter
 from lci_dask.report.digest import Section
 from lci_dask.workflows.contract import Outcome
-from lci_dask.workflows.pairs_table import flagged, most_suspect
+from lci_dask.workflows.pairs_table import BLIND, flagged, is_blind, most_suspect
 
-# All pairs of 450 items.
-MAX_PAIRS = 101_025
+# Of the pair table, which keeps the page under 10 MB at 450 items.
+_MOST_CELLS = 500_000
 _BRIEF_PAIRS = 10
 _LEADING = ("item_a", "item_b", "n", "verdict", "cmi", "log_odds", "p_adjusted")
 _BRIEF = (*_LEADING, "q3_adjusted", "g2", "lci", "lci_coverage", "lci_dependent")
@@ -34,7 +34,7 @@ _ITEM_GUIDE = (
 )
 _SLOPE_GUIDE = (
     " slope_independent and slope_network come from the verdict's model, without and with the "
-    "dependence; a slope that falls was inflated by it."
+    "dependence."
 )
 
 
@@ -68,16 +68,22 @@ def chapters(outcome: Outcome) -> list[Chapter]:
 
     tables, pairs = outcome.tables, outcome.tables["pairs"]
     across = _across_passages(pairs).filter(_LEADING)
-    latent = [Section.of("", tables["latent"])] if "latent" in tables else []
+    title = "Normal distributions under the model behind Q3 and G²"
+    latent = [Section.of(title, tables["latent"])] if "latent" in tables else []
     return [
         *opening(outcome),
         Chapter("Dependence graph", pictures=graph_pictures(tables)),
         Chapter("Dependent pairs across passages", tables=[Section.of("", across)][: len(across)]),
         Chapter("Heat maps", blindness(pairs), pictures=heat_maps(tables)),
-        Chapter("Pairs", [_PAIR_GUIDE] * ("cmi" in pairs), tables=[_pairs_section(pairs)]),
+        Chapter(
+            "Pairs",
+            [_PAIR_GUIDE] * ("cmi" in pairs),
+            tables=[_pairs_section(pairs)],
+            first_rows=min(len(flagged(pairs)) + 25, 500),
+        ),
         Chapter(
             "Items",
-            [_ITEM_GUIDE + _SLOPE_GUIDE * ("cmi" in pairs)],
+            [_ITEM_GUIDE + _SLOPE_GUIDE * bool(outcome.summary.get("dependent"))],
             tables=[Section.of("", _items_with_flags(tables))],
         ),
         Chapter("Curves of the dependent pairs", pictures=curve_pictures(tables)),
@@ -90,11 +96,16 @@ def _across_passages(pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _pairs_section(pairs: pd.DataFrame) -> Section:
-    ranked, order = most_suspect(pairs, MAX_PAIRS)
-    shown = pd.concat([ranked, pairs.drop(ranked.index).query("n > 0")]).head(MAX_PAIRS)
+    most = _MOST_CELLS // len(pairs.columns.intersection(_PAIR_COLUMNS))
+    ranked, order = most_suspect(pairs, most)
+    shown = pd.concat([ranked, pairs.drop(ranked.index).query("n > 0")]).head(most)
     title = f"Most suspect first, by {order}."
     if len(shown) < len(pairs):
         title += f" {len(shown):,} of the {len(pairs):,} pairs are here; pairs.csv has all."
+    if (blind := is_blind(shown)).any():
+        title += " LCI is left blank where it is blind."
+        note = shown["note"].str.replace(f"{BLIND}(; )?", "", regex=True).str.removesuffix("; ")
+        shown = shown.assign(lci=shown["lci"].mask(blind), note=note.replace("", None))
     return Section.of(title, shown.filter(_PAIR_COLUMNS))
 
 
@@ -110,6 +121,8 @@ def _items_with_flags(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
             suggest_removal=own["suggest_removal"].astype("boolean"),
             note=both.fillna(items["note"]).fillna(own["note"]),
         )
+    if found.empty:
+        items = items.drop(columns=["slope_independent", "slope_network"], errors="ignore")
     if not items["guessing"].any():
         items = items.drop(columns="guessing")
     return items.filter(_ITEM_COLUMNS)

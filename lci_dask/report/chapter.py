@@ -19,6 +19,8 @@ class Chapter:
     points: Sequence[str] = ()
     pictures: Sequence["Picture"] = ()
     tables: Sequence[Section] = ()
+    # A longer table shows, and prints, this many rows until the reader asks for more.
+    first_rows: int = 500
 
     def __bool__(self) -> bool:
         return any((self.paragraphs, self.points, self.pictures, self.tables))

@@ -41,6 +41,8 @@ def distribution_pictures(tables: Mapping[str, pd.DataFrame]) -> list[Picture]:
     if not shapes:
         shapes = [_Shape.normal("all", 0, 1)]
         caption = "Ability is taken as standard normal, which sets the scale."
+    if free and "pairs" in tables:
+        caption += " The shapes are those of the verdict's model, which lets them bend."
     if "part" in tables.get("items", ()):
         caption += " Each part has a scale of its own."
     if len(shapes) > MAX_ROWS:

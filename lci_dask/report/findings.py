@@ -9,7 +9,7 @@ import pandas as pd
 from lci_dask.workflows.contract import Outcome
 from lci_dask.workflows.pairs_table import flagged, most_suspect
 
-_NAMED_PAIRS = 8
+_NAMED_PAIRS = 6
 _NAMED_ITEMS = 20
 
 
@@ -26,24 +26,23 @@ def joined(names: Iterable[str]) -> str:
 
 def headline(outcome: Outcome) -> str:
     pairs, summary = outcome.tables["pairs"], outcome.summary
-    exam = f"{counted(summary['examinees'], 'examinee')}, {counted(summary['items'], 'item')}"
+    n_items = len(outcome.tables["items"])
+    exam = f"{counted(summary['examinees'], 'examinee')} answered {n_items:,} items."
     if "verdict" not in pairs:
         top, order = most_suspect(pairs, 1)
         leader = "".join(
             f" By {order}, {pair.item_a} with {pair.item_b} is the most suspect pair."
             for pair in top.itertuples()
         )
-        return f"No verdict was asked for: add network to --stats to get one ({exam}).{leader}"
-    found, tested = flagged(pairs), pairs["verdict"].count()
+        return f"No verdict was asked for: add network to --stats to get one.{leader} {exam}"
+    found, tested = flagged(pairs), counted(pairs["verdict"].count(), "item pair")
     if found.empty:
-        return (
-            f"None of the {counted(tested, 'item pair')} tested was shown to be dependent ({exam})."
-        )
+        return f"None of the {tested} tested was shown to be dependent. {exam}"
     items = len({*found["item_a"], *found["item_b"]})
     return (
-        f"{len(found):,} of the {counted(tested, 'item pair')} tested "
-        f"{'is' if len(found) == 1 else 'are'} dependent: their answers are tied by more than "
-        f"ability. This concerns {items:,} items ({exam})."
+        f"{len(found):,} of the {tested} tested {'is' if len(found) == 1 else 'are'} dependent: "
+        f"their answers are tied by more than ability. {exam[:-1]}, "
+        f"of which {items:,} are involved."
     )
 
 
@@ -88,6 +87,8 @@ def consequences(outcome: Outcome) -> list[str]:
     for name, own in summary.get("parts", {"": summary}).items():
         sentences += [f"{name}: {sentence}" if name else sentence for sentence in _of_scale(own)]
     clusters = outcome.tables["clusters"]
+    derived = clusters[clusters["note"].str.startswith("a function").fillna(False)]
+    sentences += [f"{row.item} is {row.note}." for row in derived[:_NAMED_PAIRS].itertuples()]
     if len(removed := clusters["item"][clusters["suggest_removal"]]):
         sentences.append(
             f"Removing {joined(removed)} would part the dependent pairs. Scoring each cluster as "
@@ -97,18 +98,15 @@ def consequences(outcome: Outcome) -> list[str]:
 
 
 def _of_scale(summary: Mapping[str, Any]) -> list[str]:
-    real, seeming = summary["reliability_network"], summary["reliability_independent"]
+    real, seeming = (
+        round(summary[f"reliability_{kind}"], 3) for kind in ("network", "independent")
+    )
     sentences = [f"Reliability is {real:.3f}."]
     if summary["dependent"]:
-        effect = "overstates it" if seeming > real else "understates it"
+        effect = f"{'over' if seeming > real else 'under'}states it by {abs(seeming - real):.3f}"
         sentences = [
             f"Reliability is {real:.3f} with the dependence modelled. Ignoring it gives "
-            f"{seeming:.3f}, which "
-            + (
-                f"{effect} by {abs(seeming - real):.3f}."
-                if abs(seeming - real) >= 5e-4
-                else "is no different."
-            )
+            f"{seeming:.3f}, which {effect if seeming != real else 'is no different'}."
         ]
     if summary["second_dimension"]:
         sentences.append(
@@ -123,14 +121,14 @@ def _of_scale(summary: Mapping[str, Any]) -> list[str]:
 def _missed(pairs: pd.DataFrame, summary: Mapping[str, Any]) -> str:
     least = next(iter(summary.get("parts", {"": summary}).values()))["min_effect"]
     sentence = (
-        f"What could have been missed: {counted(summary['negligible'], 'pair')} proved negligible "
+        f"Not flagged is not cleared: {counted(summary['negligible'], 'pair')} proved negligible "
         f"(under {least:g} bits)"
     )
     unclear = pairs.loc[pairs["verdict"].eq("inconclusive").fillna(False), "detectable_cmi"]
     if unclear.empty:
         sentence += ", and none is inconclusive."
     else:
-        sentence += f", and {len(unclear):,} stayed inconclusive, which does not clear them."
+        sentence += f", and {len(unclear):,} stayed inconclusive."
         if unclear.count() and (typical := unclear.median()) > least:
             # The correlation at which two normal variables share that many bits.
             correlation = math.sqrt(1 - 4**-typical)
@@ -139,5 +137,5 @@ def _missed(pairs: pd.DataFrame, summary: Mapping[str, Any]) -> str:
                 f"bits, about a correlation of {correlation:.2f} at equal ability."
             )
     if untested := int(pairs["verdict"].isna().sum()):
-        sentence += f" {counted(untested, 'pair')} could not be tested."
+        sentence += f" {counted(untested, 'pair')} had no test, as when nobody saw both items."
     return sentence

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from lci_dask.report.figure import PAGE_INCHES, Picture, canvas, shortened, text_inches
 from lci_dask.responses.arrays import Floats
-from lci_dask.workflows.pairs_table import flagged
+from lci_dask.workflows.pairs_table import flagged, is_blind
 
 _STATISTICS = {
     "cmi": ("Dependence in bits (cmi)", "What two items share beyond ability and other items."),
@@ -26,13 +26,9 @@ _MOST_SIDE_BY_SIDE = 24
 _GREY = "#d9d9d9"
 
 
-def _is_blind(pairs: pd.DataFrame) -> pd.Series:
-    return pairs["note"].str.contains("LCI is blind", regex=False).fillna(False).astype(bool)
-
-
 def blindness(pairs: pd.DataFrame) -> list[str]:
     """The sentence that stands in for LCI's map, if that would show next to nothing."""
-    if "lci" not in pairs or 2 * (blind := _is_blind(pairs).sum()) <= pairs["lci"].count():
+    if "lci" not in pairs or 2 * (blind := is_blind(pairs).sum()) <= pairs["lci"].count():
         return []
     return [
         f"There is no map of LCI, because it is blind for {blind:,} of {pairs['lci'].count():,} "
@@ -55,7 +51,7 @@ def heat_maps(tables: Mapping[str, pd.DataFrame]) -> list[Picture]:
     for name, (title, meaning) in _STATISTICS.items():
         if name not in pairs or not pairs[name].count() or (name == "lci" and blindness(pairs)):
             continue
-        values = pairs[name].mask(_is_blind(pairs)) if name == "lci" else pairs[name]
+        values = pairs[name].mask(is_blind(pairs)) if name == "lci" else pairs[name]
         matrix = np.full((len(names), len(names)), np.nan)
         matrix[first, second] = matrix[second, first] = values
         caption = f"{meaning} Grey: no value."
@@ -74,8 +70,8 @@ def _scale(name: str, values: pd.Series, n: pd.Series) -> Normalize:
     """Pairs seen by few do not set the scale, nor is mere noise stretched over all of it."""
     top = float(values[n >= n[values.notna()].median() / 2].abs().max())
     if name == "q3_adjusted":
-        return Normalize(-max(top, 0.1), max(top, 0.1))
-    return PowerNorm(0.5, 0, max(top, 20 if name == "g2" else 0.01))
+        return Normalize(-max(top, 0.3), max(top, 0.3))
+    return PowerNorm(0.5, 0, max(top, 50 if name == "g2" else 0.08))
 
 
 def _draw(

@@ -17,8 +17,6 @@ from lci_dask.settings.base import Job
 from lci_dask.settings.kinds import module_name
 from lci_dask.workflows.contract import Outcome
 
-# A longer table shows this many rows, and keeps the rest as data for sorting and searching.
-SHOWN_ROWS = 50
 _TITLES = {
     "analyze": "Local dependence",
     "convert": "Converted data set",
@@ -81,7 +79,6 @@ def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     templates.filters |= {"base64": _base64, "packed": _packed}
-    templates.globals["shown_rows"] = SHOWN_ROWS
     return templates
 
 

@@ -52,6 +52,11 @@ Table = Annotated[
 Assignments = Annotated[
     tuple[Annotated[str, AfterValidator(_assignment)], ...], BeforeValidator(_assignments)
 ]
+Delimiter = Annotated[
+    str,
+    Field(pattern=r"^[\t -!#-~]$"),
+    BeforeValidator(lambda value: "\t" if value in ("tab", r"\t") else value),
+]
 Treatment = Annotated[Literal["wrong", "missing"], BeforeValidator(_lower)]
 
 _ROLES = ("id", "group", "weight", "count", "psu", "booklet", "variant")
@@ -72,6 +77,7 @@ class ExamJob(Job):
 
     input: Location | None = None
     encoding: str | None = None
+    delimiter: Delimiter | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
     layout: Table = None

@@ -18,8 +18,7 @@ from lci_dask.responses.census import ratio
 from lci_dask.settings.exam import ConvertJob
 from lci_dask.workflows.contract import Context, Outcome, Plan
 from lci_dask.workflows.exam_input import ExamInput
-from lci_dask.workflows.notes import examinee_notes
-from lci_dask.workflows.responses import Responses
+from lci_dask.workflows.responses import Responses, examinee_notes
 
 ALGORITHM_VERSION = 1
 _FILES = "data/part-*.parquet"
@@ -75,7 +74,10 @@ class _Writer:
         table = joined(list(parts))
         design = {name: table[name] for name in table.column_names[: -len(self.names)]}
         table = chunk_table(design, {name: table[name] for name in self.names})
-        self.series.file(range(first_row, first_row + len(table))).write(to_parquet(table))
+        # Twice as fast to write as the default, which looks every score up in a dictionary.
+        packed = dict.fromkeys(self.names, "DELTA_BINARY_PACKED")
+        content = to_parquet(table, use_dictionary=False, column_encoding=packed)
+        self.series.file(range(first_row, first_row + len(table))).write(content)
 
 
 def _items_table(responses: Responses, codebook: Codebook) -> pd.DataFrame:

@@ -50,9 +50,9 @@ class ExamInput:
         if data is None and job.input is None:
             raise InputError("input is missing. Set it to the exam's file or folder.")
         tables = _small_tables(job)
-        key = read_key(tables["key"], job) if "key" in tables else None
-        _check_scoring(job, key)
+        _check_scoring(job)
         source, job = _open(job, job.input if data is None else data, tables.get("layout"))
+        key = read_key(tables["key"].spell_like(source.names), job) if "key" in tables else None
         row_filter = RowFilter.of(job.where, source)
         columns, key = choose_columns(source, job, key, (*row_filter.columns, *_carried(job)))
         info = bank = None
@@ -63,7 +63,9 @@ class ExamInput:
             bank = read_bank(tables["parameters"], columns.items, job.scaling)
             blank = set(columns.items) - set(bank.items)
             columns = columns.without(dict.fromkeys(blank, "its parameters are blank"))
-        credit = read_credit(tables["full_credit"]) if "full_credit" in tables else {}
+        credit = {}
+        if "full_credit" in tables:
+            credit = read_credit(tables["full_credit"].spell_like(columns.items))
         return cls(job, source, columns, key, credit, row_filter, info, bank, tables)
 
     @property
@@ -150,8 +152,8 @@ def _carried(job: ExamJob) -> tuple[str, ...]:
     return job.carry if isinstance(job, ConvertJob) else ()
 
 
-def _check_scoring(job: ExamJob, key: Key | None) -> None:
-    if key is None and job.by_position:
+def _check_scoring(job: ExamJob) -> None:
+    if job.key is None and job.by_position:
         raise InputError("--by-position needs a --key that says which item stands where.")
     if job.subject is not None and job.key is None and job.item_info is None:
         raise InputError("--subject needs a --key or --item-info that gives each item's subject.")
@@ -161,7 +163,7 @@ def _open(job: ExamJob, data: Any, layout: SmallTable | None) -> tuple[Source, E
     """One row an examinee, and the job as it applies to those rows."""
     book = Codebook.of(job)
     spared = book.omitted | book.not_reached | book.wrong
-    source = open_input(data, Reading(job.encoding, job.sheet, layout, spared))
+    source = open_input(data, Reading(job.encoding, job.delimiter, job.sheet, layout, spared))
     for name in _carried(job):
         check_roles(source, {"carry": name})
     if (names := long_columns(source, job)) is None:

@@ -10,15 +10,11 @@ from lci_dask.errors import listed
 from lci_dask.irt.calibration import Fit
 from lci_dask.irt.layout import SLOPE_BOUND
 from lci_dask.responses.census import Census
+from lci_dask.workflows.responses import examinee_notes
 
 
 def row_notes(census: Census) -> list[str]:
     return examinee_notes(int(census.group_n.sum()), int(census.lengths[0]))
-
-
-def examinee_notes(examinees: int, empty: int) -> list[str]:
-    skipped = f", and left out {empty:,} empty rows (blank sheets, with no answer)" if empty else ""
-    return [f"Used {examinees:,} examinees{skipped}."]
 
 
 def fit_notes(names: Sequence[str], exam: Exam, fit: Fit) -> list[str]:

@@ -13,6 +13,7 @@ from lci_dask.dependence.q3 import adjusted
 from lci_dask.responses.arrays import Flags
 from lci_dask.simulation.bootstrap import STATISTICS, Calibrated
 
+BLIND = "LCI is blind: coverage is too low"
 _NETWORK_COLUMNS = ("cmi", "log_odds", "log_odds_se", "p_value", "p_adjusted", "detectable_cmi")
 
 
@@ -95,7 +96,7 @@ def _cases(exam: Exam, findings: Findings, epsilon: float | None) -> dict[str, F
         cases[f"item_a: {obstacle.value}"] = np.broadcast_to(hindered[:, None], testable.shape)
         cases[f"item_b: {obstacle.value}"] = np.broadcast_to(hindered, testable.shape)
     if findings.lci is not None:
-        cases["LCI is blind: coverage is too low"] = testable & findings.lci.blind(epsilon or 0)
+        cases[BLIND] = testable & findings.lci.blind(epsilon or 0)
     if findings.q3 is not None:
         cases["no Q3: the residuals do not vary"] = testable & np.isnan(findings.q3)
     if findings.g2_p is not None:
@@ -105,6 +106,10 @@ def _cases(exam: Exam, findings: Findings, epsilon: float | None) -> dict[str, F
         cases["a slope ran off to its bound"] = testable & (bounded | bounded[:, None])
         cases["the fit did not converge"] = testable & (not findings.fit.converged)
     return cases
+
+
+def is_blind(pairs: pd.DataFrame) -> pd.Series:
+    return pairs["note"].str.contains(BLIND, regex=False).fillna(False).astype(bool)
 
 
 def flagged(pairs: pd.DataFrame) -> pd.DataFrame:

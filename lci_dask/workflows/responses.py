@@ -61,6 +61,11 @@ class Responses:
         return reversed_pairs | reversed_pairs.T
 
 
+def examinee_notes(examinees: int, empty: int) -> list[str]:
+    skipped = f", and left out {empty:,} empty rows (blank sheets, with no answer)" if empty else ""
+    return [f"Used {examinees:,} examinees{skipped}."]
+
+
 def _positions(scorer: Scorer, tally: Tally) -> pd.DataFrame:
     assert scorer.marker is not None
     records = [

@@ -1,5 +1,6 @@
 """Reading speed and memory, and the report's cost. Usage: files.py enem|growth|report FOLDER"""
 
+import os
 import sys
 from pathlib import Path
 
@@ -66,8 +67,11 @@ def write_enem(folder, n_rows):
 
 
 def measure(label, command, repeats=3):
+    """Medians, and the mean processor time, which other work on the machine disturbs less."""
+    before = sum(os.times()[2:4])
     seconds, megabytes = np.median([timed_process(command) for _ in range(repeats)], axis=0)
-    print(f"{label}: {seconds:.2f} s, {megabytes:.0f} MB", flush=True)
+    processor = (sum(os.times()[2:4]) - before) / repeats
+    print(f"{label}: {seconds:.2f} s, {processor:.2f} s of CPU, {megabytes:.0f} MB", flush=True)
     return seconds
 
 
@@ -76,19 +80,25 @@ def enem(folder):
     if not people.exists():
         write_enem(folder, 4_000_000)
     needed = ["NU_INSCRICAO", "TP_PRESENCA_CH", "CO_PROVA_CH", "TX_RESPOSTAS_CH", "TP_LINGUA"]
-    parse = (
-        f"import pyarrow.csv as c; c.read_csv({str(people)!r}, "
-        "parse_options=c.ParseOptions(delimiter=';'), "
-        f"convert_options=c.ConvertOptions(include_columns={needed}))"
+    arguments = (
+        f"{str(people)!r}, parse_options=c.ParseOptions(delimiter=';'), "
+        f"convert_options=c.ConvertOptions(include_columns={needed})"
     )
     print(f"4,000,000 rows, {people.stat().st_size / 1e9:.2f} GB; whole processes")
-    peer = measure("PyArrow's parse", [sys.executable, "-c", parse])
+    parsers = {
+        "read_csv": f"c.read_csv({arguments})",
+        "open_csv": f"c.open_csv({arguments}).read_all()",
+    }
+    peer = min(
+        measure(f"PyArrow's {name}", [sys.executable, "-c", f"import pyarrow.csv as c; {call}"])
+        for name, call in parsers.items()
+    )
     keys = {"kind": "convert", "input": people, "key": folder / "items.csv"}
     changes = [f"--set={key}={value}" for key, value in keys.items()]
     ours = measure(
         "convert", [*COMMAND, "run", JOB, *changes, "--out", folder / "set", "--overwrite"]
     )
-    print(f"ratio {ours / peer:.2f}")
+    print(f"ratio to the faster: {ours / peer:.2f}")
 
 
 def growth(folder):

@@ -56,6 +56,18 @@ def test_a_damaged_file(tmp_path, name):
         scored(tmp_path / name)
 
 
+def test_a_named_delimiter(frame, tmp_path):
+    frame.to_csv(tmp_path / "exam.txt", index=False, sep="^")
+    assert_scores(tmp_path / "exam.txt", frame, delimiter="^")
+
+
+@pytest.mark.parametrize("before", [0, 300_000])
+def test_an_endless_line_is_refused(tmp_path, before):
+    (tmp_path / "exam.csv").write_text("A,B,C\n" + "1,0,1\n" * before + "1" * 5_000_000)
+    with pytest.raises(lci_dask.InputError, match="1,048,576 bytes, the limit"):
+        scored(tmp_path / "exam.csv")
+
+
 @pytest.fixture
 def small_spans(monkeypatch):
     monkeypatch.setattr(lines, "SPAN_BYTES", 1000)

@@ -43,6 +43,15 @@ def test_keys_as_people_write_them(tmp_path, text):
     assert_scores(sheets("ABCD", "aEEd", "B CA"), expected, key=tmp_path / "key.csv")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "cp1252"])
+def test_names_that_look_alike_match_and_a_late_accent_is_seen(tmp_path, encoding):
+    names = ["Maë Nîlü-Soçfäné", "Questa\u0303o 2", "r ", "s"]
+    key = KEY.assign(item=[names[0], "Questão\xa02", "r", "s"])
+    text = "item,key\n" + "\n" * 140_000 + key.to_csv(index=False, header=False)
+    (tmp_path / "key.csv").write_text(text, encoding)
+    assert_scores(sheets("ABCA", names=names), grid(names, "1110"), key=tmp_path / "key.csv")
+
+
 def test_several_right_answers_and_an_item_that_is_scored_already():
     key = table("item,key p,A|B q, r,C s,D")
     assert_scores(sheets("B1CD", "C0CA"), grid("pqrs", "1111", "0010"), key=key)
