@@ -8,6 +8,7 @@ from lci_dask.version import __version__
 
 if TYPE_CHECKING:
     from lci_dask.api.exam import Analysis, DataSet, Latent, analyze, codes, convert, latent
+    from lci_dask.api.figures import figures
     from lci_dask.api.simulation import simulate, study
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "analyze",
     "codes",
     "convert",
+    "figures",
     "latent",
     "simulate",
     "study",
@@ -32,6 +34,7 @@ _HOMES = {
     "analyze": "exam",
     "codes": "exam",
     "convert": "exam",
+    "figures": "figures",
     "latent": "exam",
     "simulate": "simulation",
     "study": "simulation",

@@ -48,7 +48,7 @@ def test_the_page_opens_with_the_finding(result, tmp_path):
     shifts = result.arcs.set_index("item_b")["log_odds"]
     assert "2 of the 28 item pairs tested are dependent" in opening
     assert f"to </script><b>, its odds are {np.exp(shifts['$x_1$']):.0f} times higher" in opening
-    assert f"to =1+1, its odds are {np.exp(-shifts['読解問題']):.0f} times lower" in opening
+    assert f"to =1+1, its odds are {np.exp(-shifts['読解問題']):.1f} times lower" in opening
     assert f"Reliability is {result.summary['reliability_network']:.3f}" in opening
     assert f"{result.summary['inconclusive']} stayed inconclusive" in opening
     assert f"lci-dask {lci_dask.__version__}" in page
@@ -98,6 +98,11 @@ def test_a_latent_report_draws_the_estimates(latent):
     mean, variance = latent.latent["estimate"][:2]
     assert f"{mean:.2f} (sd {variance**0.5:.2f})" in texts(latent.figures["abilities"])
     assert "Mean ability runs from" in latent._repr_html_()
+
+
+def test_a_studys_figures():
+    study = lci_dask.study("b", replicates=3, examinees=500, stats="q3", workers=1)
+    assert "dependency" in texts(lci_dask.figures(study)["curves-1"])
 
 
 @pytest.fixture(scope="module")
@@ -162,6 +167,7 @@ def search(browser, text):
 @pytest.mark.browser
 def test_sorting_searching_and_printing(browser, result, tmp_path):
     assert_clean(browser, saved(result, tmp_path))
+    browser.evaluate(f"{PAIRS}.querySelector('.count button').click()")
     expected = [f"{value:.2f}" for value in result.pairs["log_odds"].dropna().sort_values()]
     assert list(map(float, column(browser, "log_odds", True))) == list(map(float, expected[::-1]))
     assert list(map(float, column(browser, "log_odds", True))) == list(map(float, expected))
@@ -181,7 +187,6 @@ def test_450_items_fit_in_10_mb(browser, longest, tmp_path):
     assert_clean(browser, path)
     assert int(column(browser, "n", True)[0].replace(",", "")) > 49_900
     search(browser, "dependent")
-    browser.evaluate(f"{PAIRS}.querySelector('.count button').click()")
     assert len(column(browser, "n")) == longest.pairs["verdict"].eq("dependent").sum()
 
 
