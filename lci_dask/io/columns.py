@@ -90,6 +90,8 @@ def choose_columns(
         else:
             columns, key = _keyed(source, columns, key, job)
     columns = columns.without(dict.fromkeys(key.withdrawn, "withdrawn"))
+    used = {name: "named by --where or --carry" for name in others if name not in roles.values()}
+    columns = replace(columns, set_aside=columns.set_aside | used)
     check_item_count(source.label, len(columns.items))
     return columns, key
 

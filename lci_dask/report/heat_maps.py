@@ -38,7 +38,12 @@ def blindness(pairs: pd.DataFrame) -> list[str]:
 
 
 def heat_maps(tables: Mapping[str, pd.DataFrame]) -> list[Picture]:
-    pairs, names = tables["pairs"], tables["items"]["item"].tolist()
+    """Items with no value in any pair, such as those set aside, get no row."""
+    pairs, items = tables["pairs"], tables["items"]["item"]
+    pairs = pairs[pairs.filter(list(_STATISTICS)).notna().any(axis=1)]
+    if pairs.empty:
+        return []
+    names = items[items.isin(pairs["item_a"]) | items.isin(pairs["item_b"])].tolist()
     index, pictures = pd.Index(names), []
     first, second = index.get_indexer(pairs["item_a"]), index.get_indexer(pairs["item_b"])
     marked = pairs.index.get_indexer(flagged(pairs).index)
