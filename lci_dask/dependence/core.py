@@ -14,7 +14,7 @@ from lci_dask.dependence.network.search import Standard, search
 from lci_dask.dependence.network.verdicts import Verdicts
 from lci_dask.dependence.q3 import q3
 from lci_dask.errors import InputError
-from lci_dask.irt.calibration import Fit, calibrate, estimable_groups
+from lci_dask.irt.calibration import Fit, calibrate, estimable_groups, reference_group
 from lci_dask.irt.em import MAX_PASSES
 from lci_dask.irt.grid import Grid
 from lci_dask.irt.latent import fit_distributions
@@ -71,7 +71,9 @@ class Exam:
         if self.bank is not None:
             return fit_distributions(matrix, self.bank, census, max_passes=max_passes)
         start = starting_model(census, self.screening.linked_sets)
-        layout = Layout.of_calibration(start, item_model, estimable_groups(census))
+        layout = Layout.of_calibration(
+            start, item_model, estimable_groups(census), reference_group(census)
+        )
         return calibrate(matrix, layout, Grid.of(layout.template, Exposure.of(census)), max_passes)
 
     def testable(self) -> Flags:

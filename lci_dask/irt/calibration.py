@@ -61,6 +61,12 @@ def estimable_groups(census: Census, n_dimensions: int = 1) -> Flags:
     return (census.group_n >= LEAST_GROUP_PER_DIMENSION * n_dimensions) & (census.group_weight > 0)
 
 
+def reference_group(census: Census) -> int:
+    """The first group that is not small beside the largest; a small one would blur the scale."""
+    sizes = census.group_n * estimable_groups(census)
+    return int((10 * sizes >= sizes.max()).argmax())
+
+
 def calibrate(
     matrix: ResponseMatrix,
     layout: Layout,

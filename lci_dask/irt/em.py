@@ -19,6 +19,7 @@ MAX_PASSES = 500
 # The squared distance to the maximum, in standard errors, at which a fit has converged.
 TOLERANCE = 1e-10
 _SAFE_OVERLAP = 0.02
+_MOST_STRETCH = 1e12
 _NEAR = 1.0
 _ROUNDING = 1e-12
 _PASSES_BETWEEN_REFRESHES = 120
@@ -79,6 +80,11 @@ def maximise(
         gradient = _solve(root, point.gradient)
         step, pull, move, share = _step(point, root, stretch, gradient, problem.bounds)
         gain = float(step @ pull)
+        if not (gain > -tolerance and stretch.trace() < _MOST_STRETCH):
+            # Along a flat direction it has grown until rounding spoils it.
+            stretch = np.eye(len(start))
+            step, pull, move, share = _step(point, root, stretch, gradient, problem.bounds)
+            gain = float(step @ pull)
         converged, arriving, near = (
             gain < tolerance,
             gain < _NEAR and not near,

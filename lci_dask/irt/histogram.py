@@ -13,7 +13,7 @@ import numpy as np
 from lci_dask.responses.arrays import Floats
 
 N_INTERVALS = 30
-_PENALTY = 1.0
+_PENALTY = 4.0
 
 
 @lru_cache(maxsize=16)
@@ -39,13 +39,20 @@ class Histogram:
     nodes: Floats  # (nodes,)
     log_masses: Floats  # (nodes,) whose exponentials sum to 1
     n_intervals: int = N_INTERVALS  # between the spline's knots
+    penalty: float = _PENALTY
 
     @classmethod
-    def of(cls, nodes: Floats, log_density: Floats, n_intervals: int = N_INTERVALS) -> "Histogram":
+    def of(
+        cls,
+        nodes: Floats,
+        log_density: Floats,
+        n_intervals: int = N_INTERVALS,
+        penalty: float = _PENALTY,
+    ) -> "Histogram":
         """From a log density at the nodes, up to a constant."""
         # The floor keeps the far tails of any trial step from underflowing.
         shifted = np.maximum(log_density - log_density.max(), -500)
-        return cls(nodes, shifted - np.log(np.exp(shifted).sum()), n_intervals)
+        return cls(nodes, shifted - np.log(np.exp(shifted).sum()), n_intervals, penalty)
 
     @property
     def weights(self) -> Floats:
@@ -70,14 +77,16 @@ class Histogram:
         )
 
     def with_parameters(self, parameters: Floats) -> "Histogram":
-        return self.of(self.nodes, self.statistics(self.nodes) @ parameters, self.n_intervals)
+        return self.of(
+            self.nodes, self.statistics(self.nodes) @ parameters, self.n_intervals, self.penalty
+        )
 
     def bounds(self) -> tuple[Floats, Floats]:
         most = np.full(self.n_intervals + 2, 1000.0)
         return -most, most
 
     def penalties(self) -> Floats:
-        return np.append([0.0, 0.0], np.full(self.n_intervals, _PENALTY))
+        return np.append([0.0, 0.0], np.full(self.n_intervals, self.penalty))
 
     def moment_slopes(self) -> Floats:
         departures = self.nodes - self.mean

@@ -32,6 +32,8 @@ class Layout:
     free: Flags
     families: Families = NO_FAMILIES
     slope_prior_sd: float = np.inf
+    # How far the exam as a whole may move the mean of the prior on guessing.
+    guessing_level_sd: float = 0.0
 
     @classmethod
     def of_known_items(cls, model: Model, estimable: Flags) -> Self:
@@ -39,11 +41,13 @@ class Layout:
         return cls(model, 0, np.repeat(estimable, len(model.abilities[0].parameters())))
 
     @classmethod
-    def of_calibration(cls, start: Model, item_model: ItemModel, estimable: Flags) -> Self:
-        """From a 2PL `start`. The first estimable group sets the scale: its mean is 0, and its
+    def of_calibration(
+        cls, start: Model, item_model: ItemModel, estimable: Flags, reference: int
+    ) -> Self:
+        """From a 2PL `start`. The `reference` group sets the scale: its mean is 0, and its
         variance is 1 unless the slopes are."""
         groups = np.repeat(estimable[:, None], 2, axis=1)
-        groups[estimable.argmax()] = False, item_model == "rasch"
+        groups[reference] = False, item_model == "rasch"
         terms = np.ones((start.n_items, 3 if item_model == "3pl" else 2), np.bool_)
         if item_model == "rasch":
             spread = Normal(np.zeros(1), np.full((1, 1), max(start.slopes.mean(), 0.3) ** 2))
@@ -108,6 +112,13 @@ class Layout:
         least[self.shifts], most[self.shifts] = -_TERM_BOUNDS[1], _TERM_BOUNDS[1]
         least[self.groups], most[self.groups] = self.template.abilities[0].bounds()
         return least, most
+
+    def guessing_level(self) -> Floats:
+        """u, such that a free level takes u u' from the prior's precision matrix."""
+        level, precision = np.zeros(len(self.free)), GUESSING_PRIOR_SD**-2
+        share = self.guessing_level_sd**2 * precision
+        level[self.terms[:, 2:]] = np.sqrt(precision * share / (1 + len(self.terms) * share))
+        return level
 
     def prior(self) -> tuple[Floats, Floats]:
         """The mean and the precision of each parameter's normal prior; 0 where there is none."""

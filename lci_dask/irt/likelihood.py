@@ -23,6 +23,7 @@ class Likelihood:
         least, most = layout.bounds()
         self.bounds = least[self._free], most[self._free]
         self.prior_means, self.prior_precisions = (side[self._free] for side in layout.prior())
+        self._level = layout.guessing_level()[self._free]
 
     def model(self, parameters: Floats) -> Model:
         vector = self._template.copy()
@@ -53,6 +54,7 @@ class Likelihood:
         information = self._of_free(information)
         information.flat[:: len(information) + 1] += self.prior_precisions
         pull = self.prior_precisions * (self.prior_means - parameters)
+        pull += self._level * (self._level @ (parameters - self.prior_means))
         objective = sums.log_likelihood + float(pull @ (parameters - self.prior_means)) / 2
         return Point(
             parameters, sums.log_likelihood, objective, gradient[self._free] + pull, information
@@ -61,7 +63,7 @@ class Likelihood:
     def missing_information(self, parameters: Floats, accuracy: float = _STEP_ACCURACY) -> Floats:
         model = self.model(parameters)
         total = self.matrix.reduce(self.integrand(model, accuracy).missing_information)
-        return self.of_parameters(total.matrix, model)
+        return self.of_parameters(total.matrix, model) + np.outer(self._level, self._level)
 
     def of_parameters(self, square: Floats, model: Model) -> Floats:
         """From a matrix over the E-step's places to one over the free parameters."""

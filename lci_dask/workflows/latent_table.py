@@ -54,7 +54,7 @@ def latent_table(
         fixed = ~(slopes != 0)[:, fit.layout.free[places]].any(axis=1)
         for at, name in enumerate(names):
             estimate, error, note = estimates[at], np.nan, None
-            if not estimable[group] and fit.layout.moving_groups:
+            if not estimable[group] and fit.layout.free.any():
                 estimate, note = np.nan, "the group is too small to estimate"
             elif fixed[at]:
                 note = "fixed, to set the scale" if fit.layout.n_terms else "fixed"

@@ -64,6 +64,10 @@ def pairs_table(
         cases["no verdict: the pair's evidence cannot be weighed"] = untested & ~(
             copied | copied[:, None]
         )
+        capped = (network.verdict != Verdict.DEPENDENT) & (np.abs(network.log_odds) > 1.9)
+        cases["log_odds is rough: one step cannot pass ±2"] = capped & (
+            np.abs(network.log_odds) <= 2
+        )
         cases["the shift has no standard error"] = (network.verdict > 0) & np.isnan(
             network.log_odds_se
         )

@@ -93,7 +93,7 @@ class Scale:
         if self.group_notes is not None:
             tables["latent"] = latent_table(self.groups, ["theta"], exam.census, fit, errors)
         if exam.bank is not None:
-            items = with_drift(items, drift(fit, exam.census, exam.design), job.alpha)
+            items = with_drift(items, drift(fit, exam.census, exam.design, job.alpha), job.alpha)
             if len(drifted := items["item"][items["drifted"].fillna(False)]):
                 notes.append(
                     f"{listed(drifted, 20)} drifted from the known parameters, which inflates G²."

@@ -29,6 +29,7 @@ TABLES = ("clusters", "arcs", "density")
 MODEL_FILE = "network.toml"
 # With fewer arcs than this, the last fit's own score tests show a second dimension well enough.
 _MANY_ARCS = 6
+_FEW_UNITS = 30
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,9 @@ def advise(
         "second_dimension": [names[item] for item in second],
     }
     notes = _notes(summary, clusters) + [f"{names[item]!r} is {remarks[item]}." for item in sources]
+    units = network.scores.n_units
+    if units is not None and units.max() < _FEW_UNITS:
+        notes.append(f"With {units.max():.0f} sampling unit(s), tests are weak and errors rough.")
     if stuck := [pair for pair in verdicts.flagged() if set(pair) <= set(kept)]:
         notes.append(
             f"--keep spares both items of {listed(f'{names[j]} and {names[k]}' for j, k in stuck)}."

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import bank, exam, responses, table
+from oracles import NODES, bank, exam, posteriors, responses, table
 
 import lci_dask
 
@@ -177,3 +177,36 @@ def test_pisa_2006(exams):
     assert same_passage.sum() >= 15
     assert same_passage.mean() >= 0.75
     assert pairs.iloc[0, :2].tolist() == ["R219Q01E", "R219Q01T"]
+
+
+def test_plain_data_gets_plain_parameters():
+    x, slopes, intercepts = exam(3000, 15, seed=1)
+    result = lci_dask.analyze(x, stats="network")
+    abilities = posteriors(x, slopes, intercepts) @ NODES
+    assert result.items.slope_network.mean() == pytest.approx(slopes.mean(), rel=0.15)
+    assert result.summary["reliability_network"] == pytest.approx(abilities.var(), abs=0.03)
+
+
+def test_too_little_information_clears_nothing():
+    frame = table(responses(3000, 8, seed=2), two=np.arange(3000) % 2, w=np.r_[1e6, np.ones(2999)])
+    sparse = lci_dask.analyze(responses(1000, 15, missing=0.85), stats="network")
+    heavy = lci_dask.analyze(frame, items="X*", weight="w", stats="network")
+    for result in (sparse, heavy):
+        assert not result.pairs.verdict.isin(["negligible"]).any()
+    few = lci_dask.analyze(frame, items="X*", psu="two", stats="network")
+    assert few.summary["detectable_cmi"] > 0.5
+    assert any("2 sampling unit" in note for note in few.notes)
+
+
+def test_a_small_group_that_fails_everything_does_no_harm():
+    x, slopes, _ = exam(3000, 10, seed=1)
+    x[:15] = 0
+    result = lci_dask.analyze(table(x, g=np.arange(3000) >= 15), group="g", stats="network")
+    assert not flagged(result)
+    np.testing.assert_allclose(result.items.slope, slopes, atol=0.3)
+
+
+def test_removal_leaves_one_of_three_copies():
+    x = responses(1000, 6, seed=1)
+    clusters = lci_dask.analyze(table(x, b=x[:, 2], c=x[:, 2]), stats="network").tables["clusters"]
+    assert clusters["item"][~clusters.suggest_removal].tolist() == ["X3"]

@@ -172,3 +172,11 @@ def test_abilities_are_written_by_the_workers_in_input_order(survey, tmp_path, c
         )
         pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "run/abilities.parquet"), expected)
         pd.testing.assert_frame_equal(result.abilities, expected)
+
+
+@pytest.mark.parametrize("shift", [3, 800])
+def test_one_drifted_item_does_not_implicate_the_rest(shift):
+    x, slopes, intercepts = exam(3000, 20, seed=4)
+    intercepts[0] += shift
+    items = lci_dask.analyze(x, parameters=bank(slopes, intercepts), stats="q3").items
+    assert items["item"][items.drifted].tolist() == ["X1"]

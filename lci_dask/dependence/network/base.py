@@ -11,7 +11,7 @@ from itertools import compress
 
 import numpy as np
 
-from lci_dask.irt.calibration import Fit, calibrate, estimable_groups
+from lci_dask.irt.calibration import Fit, calibrate, estimable_groups, reference_group
 from lci_dask.irt.distributions import Distribution
 from lci_dask.irt.em import MAX_PASSES
 from lci_dask.irt.families import ABSENT, Arc, Families
@@ -25,11 +25,14 @@ from lci_dask.responses.arrays import Floats, Integers
 from lci_dask.responses.census import Census, ratio
 from lci_dask.responses.matrix import ResponseMatrix
 
-_SHAPE_INTERVALS = 16
+# Stiff enough that the tails, of which the data say little, cannot grow a spike.
+_SHAPE_INTERVALS, _SHAPE_PENALTY = 16, 100.0
 # Beyond this, each group is normal: their mixture is free enough.
 _MOST_SHAPED_GROUPS = 50
 # It keeps a slope from running off after a dependent pair, and hardly touches a real one.
 _SLOPE_PRIOR_SD = 5.0
+# Guessing forced on an exam without any would be offset by a false shape of ability.
+_GUESSING_LEVEL_SD = 2.0
 # Close enough to choose arcs by; and so close that no trace of the path, or of the chunks, is left.
 _TOLERANCE, _FINAL_TOLERANCE = 1e-2, 1e-15
 
@@ -51,7 +54,9 @@ class Base:
         for parent, child in shifts:
             suspect[parent, child] = suspect[child, parent] = True
         start = starting_model(self.census, self.linked_sets, suspect)
-        layout = Layout.of_calibration(start, "2pl", estimable_groups(self.census))
+        layout = Layout.of_calibration(
+            start, "2pl", estimable_groups(self.census), reference_group(self.census)
+        )
         model = layout.template
         if layout.moving_groups:
             # The groups are placed first, so that the grid can be laid to cover them.
@@ -63,7 +68,8 @@ class Base:
         nodes = Grid.of(model, self._exposure).nodes
         if len(model.abilities) <= _MOST_SHAPED_GROUPS:
             shapes = (
-                Histogram.of(nodes, a.log_weights(nodes), _SHAPE_INTERVALS) for a in model.abilities
+                Histogram.of(nodes, a.log_weights(nodes), _SHAPE_INTERVALS, _SHAPE_PENALTY)
+                for a in model.abilities
             )
             model = replace(model, abilities=tuple(shapes))
         return self._fit(model, shifts, shifts, None)
@@ -130,14 +136,14 @@ class Base:
     def _layout(self, model: Model, families: Families) -> Layout:
         estimable = estimable_groups(self.census)
         groups = np.repeat(estimable[:, None], len(model.abilities[0].penalties()), axis=1)
-        groups[estimable.argmax(), :2] = False
+        groups[reference_group(self.census), :2] = False
         shifts = np.ones((len(families.arcs), 2), np.bool_)
         for family in families:
             shifts[family.arcs, 1] = (family.states == ABSENT).any(axis=0)
         free = np.concatenate(
             [np.ones(3 * model.n_items, np.bool_), shifts.ravel(), groups.ravel()]
         )
-        return Layout(model, 3, free, families, _SLOPE_PRIOR_SD)
+        return Layout(model, 3, free, families, _SLOPE_PRIOR_SD, _GUESSING_LEVEL_SD)
 
     def _grid(self, model: Model, families: Families) -> Grid:
         ability = model.abilities[0]
@@ -156,7 +162,7 @@ class Base:
         )
         if nodes is None:
             return None
-        blank = Histogram.of(nodes, np.zeros(len(nodes)), _SHAPE_INTERVALS)
+        blank = Histogram.of(nodes, np.zeros(len(nodes)), _SHAPE_INTERVALS, _SHAPE_PENALTY)
         shapes: list[Distribution] = [
             blank.with_parameters(a.parameters()) for a in model.abilities
         ]

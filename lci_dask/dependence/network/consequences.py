@@ -7,7 +7,7 @@ import numpy as np
 
 from lci_dask.dependence.network.absent_arcs import ScoreTests
 from lci_dask.dependence.network.search import Network
-from lci_dask.irt.calibration import Fit, estimable_groups
+from lci_dask.irt.calibration import Fit, reference_group
 from lci_dask.irt.contract import Integrand
 from lci_dask.irt.distributions import Distribution, Normal
 from lci_dask.irt.families import ABSENT
@@ -47,7 +47,7 @@ def _moments(integrand: Integrand, chunk: Chunk) -> _Moments:
 
 def standardised(model: Model, census: Census) -> Model:
     """The same model, on the scale where the reference group has mean 0 and variance 1."""
-    reference = model.abilities[int(estimable_groups(census).argmax())]
+    reference = model.abilities[reference_group(census)]
     mean, deviation = reference.mean[0], np.sqrt(reference.covariance[0, 0])
 
     def moved(ability: Distribution) -> Distribution:
