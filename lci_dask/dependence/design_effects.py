@@ -29,6 +29,7 @@ class UnitSums(Sums):
     squares: Floats  # of each unit's weighted total
     plain_squares: Floats  # the weighted sum of squared contrasts
     n_units: Floats
+    squared_weights: Floats
     expected: Floats  # (2, items, items) of the expected squares, with squared and plain weights
 
     def effects(self) -> Floats:
@@ -87,7 +88,7 @@ def _summarise(centres: Floats, values: Values | None, units: Units) -> UnitSums
         # A residual of size r comes from an answer whose variance is r (1 - r).
         spread = np.abs(later) * (1 - np.abs(later))
         expected[:] = [spread.T * weight @ spread for weight in (units.squares, patterns.weight)]
-    return UnitSums(sums[0], sums[1], sums[2], expected)
+    return UnitSums(sums[0], sums[1], sums[2], answered.T * units.squares @ answered, expected)
 
 
 @kernel

@@ -35,6 +35,7 @@ class ScoreTests:
     variance: Floats  # of the shift, as if weights were counts
     design_effect: Floats  # what the variance is to be multiplied by
     n_units: Floats | None  # behind that figure, if examinees are clustered
+    worth: Floats  # the examinees of a simple random sample that would tell as much
     bits: Floats  # the conditional mutual information for each squared logit of shift
     counts: Counts
 
@@ -63,17 +64,18 @@ def score_tests(fit: Fit, census: Census, design: Design) -> ScoreTests:
     centres = np.nan_to_num(ratio(squares[0], squares[1]))
     score = sums.plain[0] - centres * sums.plain[1]
     cleared, without_arcs = _information(sums, centres, owners, fit)
-    effects, n_units = np.ones_like(score), None
+    effects, n_units, worth = np.ones_like(score), None, census.together
     if not design.simple:
         contrast = np.array([centres, np.zeros_like(score), ratio(score, census.together)])
         units = unit_sums(matrix, design, contrast, partial(_intercept_scores, curves))
         effects, n_units = units.effects(), units.n_units if design.clustered else None
+        worth = np.minimum(ratio(worth, effects), ratio(worth**2, units.squared_weights))
     # What k's other parents tell of j is not j's to add.
     bits = _bits_per_square(curves, sums.counts) * ratio(cleared, without_arcs)
     # Products of scores miss the information in a cell that is empty. With this floor the test
     # of such a table is its likelihood ratio, twice the count expected there.
     variance = 1 / (np.maximum(cleared, np.abs(score) / _LARGEST_STEP) + SHIFT_PRIOR_SD**-2)
-    return ScoreTests(score * variance, variance, effects, n_units, bits, sums.counts)
+    return ScoreTests(score * variance, variance, effects, n_units, worth, bits, sums.counts)
 
 
 def _summarise(curves: Curves, owners: Integers, chunk: Chunk) -> _ScoreSums:

@@ -39,8 +39,7 @@ class Verdicts:
 
     @classmethod
     def of(cls, network: Network, screening: Screening, standard: Standard) -> Self:
-        scores = network.scores
-        worth = ratio(network.base.census.together, scores.design_effect)
+        scores, worth = network.scores, network.scores.worth
         freedom = (
             np.full_like(worth, 1e9)
             if scores.n_units is None
