@@ -17,6 +17,8 @@ from lci_dask.responses.matrix import Part, Summary
 _FAN_IN = 8
 # An exchange has a task for each chunk and partition.
 _MOST_EXCHANGE_TASKS = 20_000
+# Beyond this many partitions, the scheduler loses more time on tasks than workers gain.
+_ENOUGH_PARTS = 64
 
 
 class Tasks:
@@ -82,7 +84,8 @@ class DaskMatrix:
         summarise: Callable[[list[Part]], Summary],
     ) -> Summary:
         n_chunks, tasks = len(self.chunks), Tasks()
-        n_parts = min(n_chunks, max(self.runner.workers, _MOST_EXCHANGE_TASKS // n_chunks, 2))
+        least = min(self.runner.workers, _ENOUGH_PARTS)
+        n_parts = min(n_chunks, max(least, _MOST_EXCHANGE_TASKS // n_chunks, 2))
         splits = [tasks.add("split", split, chunk, n_parts) for chunk in self.chunks]
         summaries = []
         for number in range(n_parts):

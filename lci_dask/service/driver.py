@@ -11,14 +11,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from lci_dask.errors import JobError
+from lci_dask.errors import InputError, JobError
 from lci_dask.io.inputs import read_manifest
 from lci_dask.io.storage import Place, storage_faults, without_credentials
 from lci_dask.progress import Lines, inert
 from lci_dask.service.cluster import Connect, open_client
 from lci_dask.service.execute import carry_out, plan_of
 from lci_dask.service.heartbeat import Heartbeat
-from lci_dask.service.lease import Lease, Superseded
+from lci_dask.service.lease import Lease
 from lci_dask.service.record import amend, explanation, now, record_failure
 from lci_dask.service.run_directory import RunDirectory
 from lci_dask.settings.kinds import build_job
@@ -26,6 +26,16 @@ from lci_dask.version import __version__
 
 # After losing its lease, a driver's process has this long to wind up.
 _GRACE_SECONDS = 3.0
+
+
+def _take_over(order: dict[str, Any]) -> Lease | None:
+    """Without the lease nothing can be recorded. Raising would have Dask log the order's URLs."""
+    try:
+        return Lease.take_over(Place.of(order["job"]["out"]), order["submission"])
+    except (InputError, JobError, *storage_faults()) as error:
+        reason = inert(without_credentials(str(error)))
+        logging.getLogger(__name__).warning("The job was not started: %s", reason)
+        return None
 
 
 def _drive(
@@ -72,10 +82,7 @@ def on_worker(order_text: str) -> None:
     # The job's own tasks may need this very thread.
     secede()
     hold_blas()
-    try:
-        lease = Lease.take_over(Place.of(order["job"]["out"]), order["submission"])
-    except Superseded as reason:
-        logging.getLogger(__name__).warning("The job was not started: %s", reason)
+    if (lease := _take_over(order)) is None:
         return
 
     def connect_to(_job: object) -> Any:
@@ -118,10 +125,8 @@ def main() -> None:
         timer.start()
 
     signal.signal(signal.SIGTERM, terminated)
-    try:
-        lease = Lease.take_over(Place.of(order["job"]["out"]), order["submission"])
-    except Superseded as reason:
-        sys.exit(inert(f"The job was not started: {reason}"))
+    if (lease := _take_over(order)) is None:
+        sys.exit(1)
     done = _drive(order, lease, lambda text: print(text, end="", flush=True), on_loss=end_soon)
     sys.exit(0 if done else 1)
 

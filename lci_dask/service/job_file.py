@@ -36,7 +36,10 @@ def load_job(location: str, assignments: Sequence[str], options: Mapping[str, An
 
 def portable(job: Job) -> dict[str, Any]:
     """The job's keys, with paths that mean the same from any working directory."""
-    return job.relocated(job.model_dump(mode="json"), _absolute)
+    keys = job.model_dump(mode="json")
+    # A caller's DataFrame is only named, and its name is no path.
+    kept = {key: keys[key] for key in job.path_keys if not isinstance(getattr(job, key), str)}
+    return job.relocated(keys, _absolute) | kept
 
 
 def _absolute(path: str) -> str:
