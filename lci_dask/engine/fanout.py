@@ -12,7 +12,7 @@ import dask.local
 from dask.task_spec import Task
 
 from lci_dask.engine.processes import process_pool
-from lci_dask.engine.runner import ClusterRunner, Runner, ThreadRunner, hold_blas
+from lci_dask.engine.runner import ClusterRunner, Runner, ThreadRunner, tune_worker
 from lci_dask.errors import JobError
 from lci_dask.version import __version__
 
@@ -136,5 +136,5 @@ def _pinned(version: str, work: Callable[[Unit], Result], unit: Unit) -> Result:
         from distributed import get_worker
 
         raise JobError(f"worker {get_worker().name!r} has lci-dask {__version__}, not {version}.")
-    hold_blas()
+    tune_worker()
     return work(unit)

@@ -1,5 +1,7 @@
 """Where task graphs run: this process's threads, or a cluster."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,6 +17,7 @@ from lci_dask.engine import sizes  # noqa: F401  (every worker imports this modu
 from lci_dask.engine.replay import Replay
 
 Graph = Mapping[Any, Any]
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 class Runner(Protocol):
@@ -101,9 +104,14 @@ def _libraries() -> ThreadpoolController:
 
 
 @cache
-def hold_blas() -> None:
-    """Only a nanny pins a worker's BLAS, and sums over several threads would round differently."""
+def tune_worker() -> None:
+    # Only a nanny pins a worker's BLAS, and sums over several threads would round differently.
     _libraries().limit(limits=1, user_api="blas")
+    # A nanny has glibc give back every freed array, so each temporary would fault in new pages.
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
 @contextmanager

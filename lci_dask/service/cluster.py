@@ -11,7 +11,7 @@ from typing import Any
 
 from lci_dask.engine.fanout import WORKERS_DIED
 from lci_dask.engine.replay import Replay
-from lci_dask.engine.runner import ClusterRunner, Runner, hold_blas, local_runner
+from lci_dask.engine.runner import ClusterRunner, Runner, local_runner, tune_worker
 from lci_dask.errors import InputError, JobError
 from lci_dask.io.storage import without_credentials
 from lci_dask.service.on_scheduler import check_scheduler
@@ -55,7 +55,7 @@ def runner_for(
         def look_over() -> None:
             check()
             if newcomers := roster.call():
-                client.run(hold_blas, workers=newcomers, on_error="ignore")
+                client.run(tune_worker, workers=newcomers, on_error="ignore")
             if pool:
                 pool.replace_ended(roster.names)
 

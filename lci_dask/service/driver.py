@@ -76,12 +76,12 @@ def on_worker(order_text: str) -> None:
     """The task that a scheduler runs, and runs again if its worker dies."""
     from distributed import Security, get_worker, secede
 
-    from lci_dask.engine.runner import hold_blas
+    from lci_dask.engine.runner import tune_worker
 
     order, worker = json.loads(order_text), get_worker()
     # The job's own tasks may need this very thread.
     secede()
-    hold_blas()
+    tune_worker()
     if (lease := _take_over(order)) is None:
         return
 
