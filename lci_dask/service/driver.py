@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from lci_dask.errors import InputError, JobError
+from lci_dask.errors import JobError
 from lci_dask.io.inputs import read_manifest
 from lci_dask.io.storage import Place, storage_faults, without_credentials
 from lci_dask.progress import Lines, inert
@@ -32,8 +32,8 @@ def _take_over(order: dict[str, Any]) -> Lease | None:
     """Without the lease nothing can be recorded. Raising would have Dask log the order's URLs."""
     try:
         return Lease.take_over(Place.of(order["job"]["out"]), order["submission"])
-    except (InputError, JobError, *storage_faults()) as error:
-        reason = inert(without_credentials(str(error)))
+    except Exception as error:
+        reason = inert(without_credentials(explanation(error) or repr(error)))
         logging.getLogger(__name__).warning("The job was not started: %s", reason)
         return None
 
