@@ -43,7 +43,7 @@ class Columns:
         if self.positions:
             kind = "the answer strings in" if self.in_one else "the columns"
             taken = f"{len(self.items):,} items by position from {kind} {listed(self.positions, 3)}"
-        return [f"Took {taken}: {listed(self.items)}.", *set_aside_notes(self.set_aside)]
+        return [f"Took {taken}: {listed(self.items) or 'none'}.", *set_aside_notes(self.set_aside)]
 
 
 def set_aside_notes(reasons: Mapping[str, str]) -> list[str]:
