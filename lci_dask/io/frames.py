@@ -96,5 +96,6 @@ def _as_arrow(column: pd.Series) -> pa.Array:
         column = column.sparse.to_dense()
     if column.dtype == object or column.dtype.kind == "c":
         column = column.astype("string")
-    array = pa.array(column, from_pandas=True)
+    # Arrow asks a Series for attributes, which pandas then looks for in a large index.
+    array = pa.array(column.reset_index(drop=True), from_pandas=True)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

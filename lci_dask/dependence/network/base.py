@@ -27,8 +27,9 @@ from lci_dask.responses.matrix import ResponseMatrix
 
 # Stiff enough that the tails, of which the data say little, cannot grow a spike.
 _SHAPE_INTERVALS, _SHAPE_PENALTY = 16, 100.0
-# Beyond this, each group is normal: their mixture is free enough.
-_MOST_SHAPED_GROUPS = 50
+# Among many groups each is normal. Their shapes would gain, under the penalty, by stretching the
+# scale, and no one group could hold it.
+_MOST_SHAPED_GROUPS = 5
 # It keeps a slope from running off after a dependent pair, and hardly touches a real one.
 _SLOPE_PRIOR_SD = 5.0
 # Guessing forced on an exam without any would be offset by a false shape of ability.
@@ -136,7 +137,8 @@ class Base:
     def _layout(self, model: Model, families: Families) -> Layout:
         estimable = estimable_groups(self.census)
         groups = np.repeat(estimable[:, None], len(model.abilities[0].penalties()), axis=1)
-        groups[reference_group(self.census), :2] = False
+        # The heaviest group has the firmest hold on the scale.
+        groups[(self.census.group_weight * estimable).argmax(), :2] = False
         shifts = np.ones((len(families.arcs), 2), np.bool_)
         for family in families:
             shifts[family.arcs, 1] = (family.states == ABSENT).any(axis=0)
