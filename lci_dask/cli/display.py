@@ -27,14 +27,14 @@ def print_outcome(job: "Job", outcome: "Outcome", *, written: bool = True) -> No
 
     for note in outcome.notes:
         say(note)
-    text = "\n\n".join(map(_lay_out, digest(job, outcome, brief=True)))
+    text = "\n\n".join(map(lay_out, digest(job, outcome, brief=True)))
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))
     if written:
         say(f"The results are in {job.out}.")
 
 
-def _lay_out(section: "Section") -> str:
+def lay_out(section: "Section") -> str:
     """Never cut or wrapped, whatever the terminal's width: scripts read this too."""
     rows = [[inert(cell) for cell in row] for row in (section.headings, *section.rows)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]

@@ -22,12 +22,12 @@ def run_or_try(job: "Job") -> None:
     if not getattr(job, "dry_run", False):
         run_and_print(job)
         return
-    from lci_dask.cli.display import _lay_out, say, watching
+    from lci_dask.cli.display import lay_out, say, watching
     from lci_dask.report.digest import Section
     from lci_dask.service.execute import execute
 
     with watching() as progress:
         outcome = execute(job, progress=progress)
-    typer.echo(_lay_out(Section.of("Each item's codes", outcome.tables["codes"])))
+    typer.echo(lay_out(Section.of("Each item's codes", outcome.tables["codes"])))
     for note in outcome.notes:
         say(note)
