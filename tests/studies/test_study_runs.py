@@ -49,7 +49,9 @@ def test_lci_agrees_with_the_papers_tables():
 def test_the_kept_pairs_give_the_ratios(reference):
     pairs = reference.pairs
     assert len(pairs) == 6 * (21 + 105)
-    z = np.arctanh(pairs["q3"].abs()) * np.sqrt(pairs["n"] - 3)
+    # A child that copies its parent has a Q3 of 1.
+    with np.errstate(divide="ignore"):
+        z = np.arctanh(pairs["q3"].abs()) * np.sqrt(pairs["n"] - 3)
     for row in reference.ratios.itertuples():
         score = z if row.test == "q3" else pairs[row.test]
         own = pairs.assign(flagged=score >= row.threshold)[score.notna()].query("case == @row.case")
