@@ -17,7 +17,7 @@ from lci_dask.io.storage import Place, reading
 def open_workbook(place: Place, sheet: str | None) -> Source:
     """Without a name, the first sheet that holds anything."""
     with reading(place, "a workbook", CalamineError), place.fs.open(place.path, "rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
         titles = book.sheet_names
         if sheet is not None and sheet not in titles:
             raise InputError(f"{place.label} has no --sheet {sheet!r}. It has {listed(titles)}.")

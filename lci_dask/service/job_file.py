@@ -38,7 +38,8 @@ def portable(job: Job) -> dict[str, Any]:
     """The job's keys, with paths that mean the same from any working directory."""
     keys = job.model_dump(mode="json")
     # A caller's DataFrame is only named, and its name is no path.
-    kept = {key: keys[key] for key in job.path_keys if not isinstance(getattr(job, key), str)}
+    paths = keys.keys() & set(job.path_keys)
+    kept = {key: keys[key] for key in paths if not isinstance(getattr(job, key), str)}
     return job.relocated(keys, _absolute) | kept
 
 
