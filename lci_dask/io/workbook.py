@@ -17,11 +17,14 @@ from lci_dask.io.storage import Place, reading
 def open_workbook(place: Place, sheet: str | None) -> Source:
     """Without a name, the first sheet that holds anything."""
     with reading(place, "a workbook", CalamineError), place.fs.open(place.path, "rb") as file:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(file)
         titles = book.sheet_names
         if sheet is not None and sheet not in titles:
             raise InputError(f"{place.label} has no --sheet {sheet!r}. It has {listed(titles)}.")
-        sheets = map(book.get_sheet_by_name, titles if sheet is None else [sheet])
+        sheets = (
+            book.get_sheet_by_name(title, load_merged_cells=False)
+            for title in (titles if sheet is None else [sheet])
+        )
         chosen = next((each for each in sheets if each.height), None)
         rows = chosen.to_python() if chosen else []
     first_rows = [list(map(as_text, row)) for row in rows[:HEAD_ROWS]]
