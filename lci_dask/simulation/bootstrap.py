@@ -1,7 +1,7 @@
 """The parametric bootstrap: exams drawn from the fitted network, with the real exam's gaps.
 
 Pairs with no arc share the draws from the whole network. Each arc has its own, from the network
-refitted without it.
+with that arc gone and its child refitted.
 """
 
 from collections.abc import Iterator
@@ -150,7 +150,7 @@ def nulls(findings: Findings, verdicts: Verdicts) -> Iterator[Null]:
     first, second = unlinked.nonzero()
     yield Null(network.fit.model, None, (first, second), observed[:, first, second])
     for arc in arcs:
-        model = network.base.polish(network.base.refit(network.fit, set(arcs) - {arc})).model
+        model = network.base.without_arc(network.fit, arc)
         yield Null(
             model, arc, (np.array(arc[:1]), np.array(arc[1:])), observed[:, arc[0], arc[1], None]
         )

@@ -22,7 +22,9 @@ GROUPS = ["<img src=x>", "$\\bad$ 東京"]
 def result():
     """The second item often repeats the first, and the fourth often contradicts the third."""
     x = responses(3000, 8, seed=1)
-    x[::3, 1], x[1::3, 3] = x[::3, 0], 1 - x[1::3, 2]
+    # The two sets of rows are independent, or they would link the two pairs as well.
+    rows = np.arange(3000) // 3 % 3 == 0
+    x[::3, 1], x[rows, 3] = x[::3, 0], 1 - x[rows, 2]
     data = pd.DataFrame(x, columns=NAMES).assign(land=GROUPS * 1500)
     info = pd.DataFrame({"item": NAMES[:2], "passage": "<i>", "label": "<u>"})
     return lci_dask.analyze(data, group="land", item_info=info)

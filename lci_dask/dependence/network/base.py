@@ -116,6 +116,23 @@ class Base:
         grid = self._grid(model, families)
         return calibrate(self.matrix, layout, grid, self.max_passes, _stretch_for(layout, fit))
 
+    def without_arc(self, fit: Fit, arc: Arc) -> Model:
+        """The network with one arc gone and its child refitted.
+
+        The other items stay as they are. Set free, they would let ability itself take the pair's
+        dependence over, and the model would be no null at all.
+        """
+        families = Families.of(set(fit.layout.families.arcs) - {arc}, self.matrix)
+        model = self._rewired(fit.model, families, {})
+        layout = self._layout(model, families)
+        own = np.zeros_like(layout.free)
+        own[layout.terms[arc[1]]] = True
+        own[layout.shifts[[child == arc[1] for _, child in families.arcs]]] = True
+        grid = replace(self._grid(model, families), tolerance=_FINAL_TOLERANCE)
+        return calibrate(
+            self.matrix, replace(layout, free=layout.free & own), grid, self.max_passes
+        ).model
+
     def mean_shift(self, arc: Arc, shifts: Floats) -> float:
         """What an arc's two parameters add to the child's logit, on average."""
         (parent, child), census = arc, self.census
