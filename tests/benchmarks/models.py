@@ -1,9 +1,9 @@
 """Time the 3PL, groups and `latent` beside the peers: python tests/benchmarks/models.py [PART ...]
 
-The parts are guessing, countries, one, three and national. Rscript, with mirt, TAM and sfsmisc, must
-be on
-the path, and LCI_DASK_EXAMS must name the folder with pisa2006.parquet. Peers are timed without
-loading and without standard errors, and each is stopped once it is slower than the best so far.
+The parts are guessing, countries, one, three and national. Rscript, with mirt, TAM and sfsmisc,
+must be on the path, and LCI_DASK_EXAMS must name the folder with pisa2006.parquet. Peers are timed
+without loading and without standard errors, and each is stopped once it is slower than the best
+so far.
 """
 
 import os
