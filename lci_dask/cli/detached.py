@@ -27,13 +27,10 @@ Run = Annotated[str, typer.Argument(metavar="RUN", help="The run directory.")]
 
 @app.command()
 def submit(
-    job_file: Annotated[str, typer.Argument(metavar="JOB.toml", help="The job file.")],
+    job_file: opt.JobFile,
     context: typer.Context,
     out: opt.OptionalOut = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a key; repeatable."),
-    ] = None,
+    assignments: opt.Assignments = None,
     no_report: opt.NoReport = False,
     overwrite: opt.Overwrite = False,
     cluster: Annotated[str | None, _compute("FILE", "A Slurm profile.")] = None,

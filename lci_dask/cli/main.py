@@ -118,13 +118,10 @@ def simulate(
 
 @app.command()
 def run(
-    job_file: Annotated[str, typer.Argument(metavar="JOB.toml", help="The job file.")],
+    job_file: opt.JobFile,
     context: typer.Context,
     out: opt.OptionalOut = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a key; repeatable."),
-    ] = None,
+    assignments: opt.Assignments = None,
     dry_run: opt.DryRun = False,
     no_report: opt.NoReport = False,
     overwrite: opt.Overwrite = False,

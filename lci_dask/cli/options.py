@@ -13,6 +13,11 @@ def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
     )
 
 
+JobFile = Annotated[str, typer.Argument(metavar="JOB.toml", help="The job file.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key; repeatable."),
+]
 Input = Annotated[
     str,
     typer.Argument(metavar="INPUT", help="A file of responses, a folder of them, or a data set."),

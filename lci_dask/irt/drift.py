@@ -11,7 +11,7 @@ from lci_dask.irt.layout import Layout
 from lci_dask.irt.model import Model
 from lci_dask.irt.sandwich import gradient_spread
 from lci_dask.responses.arrays import Flags, Floats
-from lci_dask.responses.census import Census, ratio
+from lci_dask.responses.census import Census
 from lci_dask.responses.units import Design
 
 # In the chance of a right answer. At nationwide n, less than this is significant too.
@@ -45,7 +45,7 @@ def drift(fit: Fit, census: Census, design: Design, alpha: float) -> Drift:
         if not worst.any() or 2 * (freed | worst).sum() > n_items:
             break
         freed |= worst
-        right = ratio(census.right.diagonal() + 0.25, census.together.diagonal() + 0.5)
+        right = census.smoothed_proportion()
         start = replace(
             fit.model,
             slopes=np.where(worst[:, None], 1.0, fit.model.slopes),

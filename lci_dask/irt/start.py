@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from lci_dask.irt.model import PAPER_SCALING, Model
 from lci_dask.responses.arrays import Flags, Integers
-from lci_dask.responses.census import Census, ratio
+from lci_dask.responses.census import Census
 
 _SWEEPS = 15
 
@@ -32,5 +32,5 @@ def starting_model(census: Census, linked_sets: Integers, suspect: Flags | None 
     # At slopes of 0 the gradient vanishes whatever the data.
     loadings = np.copysign(np.maximum(np.abs(loadings), 0.1), loadings)
     scale = PAPER_SCALING / np.sqrt(1 - loadings**2)
-    right = ratio(census.right.diagonal() + 0.25, census.together.diagonal() + 0.5)
+    right = census.smoothed_proportion()
     return Model.two_parameter(loadings * scale, ndtri(right) * scale)

@@ -42,6 +42,10 @@ class Census(Sums):
         varies: Flags = (cells[0] + cells[1] > 0) & (cells[2] + cells[3] > 0)
         return varies
 
+    def smoothed_proportion(self) -> Floats:
+        """The proportion correct, kept off 0 and 1 so that it can start a fit."""
+        return ratio(self.right.diagonal() + 0.25, self.together.diagonal() + 0.5)
+
     def proportion_correct(self) -> Floats:
         return ratio(self.right.diagonal(), self.together.diagonal())
 
