@@ -11,6 +11,8 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
+from lci_dask.kernel_cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {
@@ -26,10 +28,9 @@ _OPTIONS = {
 
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the machine code on disk where a folder is writable."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
