@@ -1,20 +1,21 @@
 """Choose the reader for whatever a user calls the input."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
-
-import numpy as np
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from lci_dask.errors import InputError
-from lci_dask.io import frames
-from lci_dask.io.small_table import SmallTable
-from lci_dask.io.source import Source
 from lci_dask.io.storage import Place, reading
+
+# `status` reads a manifest, and should not wait for NumPy, Arrow or pandas.
+if TYPE_CHECKING:
+    from lci_dask.io.small_table import SmallTable
+    from lci_dask.io.source import Source
 
 MANIFEST = "run.json"
 FORMAT_VERSION = 1
@@ -38,12 +39,19 @@ class Reading:
 
 
 def open_small_table(table: Any, kind: str, headings: Mapping[str, str]) -> SmallTable:
+    from lci_dask.io.small_table import SmallTable
+
     return SmallTable(open_input(table, Reading(is_small=True)), kind, headings)
 
 
 def open_input(data: Any, how: Reading | None = None) -> Source:
     if isinstance(data, str | os.PathLike):
         return _open_place(Place.of(os.fspath(data)), how or Reading())
+    import numpy as np
+    import pandas as pd
+
+    from lci_dask.io import frames
+
     if isinstance(data, pd.DataFrame):
         return frames.open_frame(data)
     if isinstance(data, np.ndarray):
