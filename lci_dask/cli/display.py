@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-import rich.progress
 from rich.cells import cell_len
-from rich.console import Console
 
 from lci_dask.io.storage import without_credentials
 from lci_dask.progress import Lines, Progress, inert
@@ -46,29 +44,12 @@ def lay_out(section: "Section") -> str:
     return "\n".join(lines)
 
 
-class _Bar(Progress):
-    def __init__(self, bar: rich.progress.Progress) -> None:
-        self._bar = bar
-        self._task = bar.add_task("Starting", total=None)
-
-    def stage(self, name: str, total: int | None = None) -> None:
-        self._bar.remove_task(self._task)
-        self._task = self._bar.add_task(inert(name), total=total)
-
-    def advance(self, steps: int = 1) -> None:
-        self._bar.advance(self._task, steps)
-
-
 @contextmanager
 def watching() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield Lines(say)
         return
-    columns = (
-        rich.progress.TextColumn("{task.description}", markup=False),
-        rich.progress.BarColumn(),
-        rich.progress.MofNCompleteColumn(),
-        rich.progress.TimeElapsedColumn(),
-    )
-    with rich.progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        yield _Bar(bar)
+    from lci_dask.cli.bar import progress_bar
+
+    with progress_bar() as bar:
+        yield bar

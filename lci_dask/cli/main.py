@@ -1,6 +1,5 @@
 """The commands. Each builds a job and runs it; heavy imports wait until then."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -9,6 +8,7 @@ from lci_dask.cli import detached
 from lci_dask.cli import options as opt
 from lci_dask.cli.dry_run import build_and_try, run_or_try
 from lci_dask.cli.foreground import build_and_run, exit_status
+from lci_dask.engine.startup import hasten
 from lci_dask.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -141,6 +141,5 @@ app.add_typer(detached.app)
 
 
 def main() -> None:
-    # Dask supplies the threads; a pool of BLAS threads would only slow the start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    hasten()
     app()

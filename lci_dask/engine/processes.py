@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 
+from lci_dask.engine.startup import hasten
+
 # Set before a worker loads BLAS, so that it starts no threads of its own.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _WATCH_SECONDS = 0.5
@@ -34,6 +36,7 @@ def _follow(parent: int) -> None:
             time.sleep(_WATCH_SECONDS)
         os._exit(1)
 
+    hasten()
     # Ctrl-C reaches the whole process group; the parent answers it for all.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -129,7 +129,3 @@ def main() -> None:
         sys.exit(1)
     done = _drive(order, lease, lambda text: print(text, end="", flush=True), on_loss=end_soon)
     sys.exit(0 if done else 1)
-
-
-if __name__ == "__main__":
-    main()

@@ -17,7 +17,7 @@ from lci_dask.settings.base import Job
 from lci_dask.settings.kinds import build_job
 from lci_dask.workflows.contract import Outcome
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from lci_dask.settings.base import Cluster, Job
 from lci_dask.version import __version__
 
 # -P keeps the working directory's files from being imported.
-_DRIVER = (sys.executable, "-P", "-m", "lci_dask.service.driver")
+_DRIVER = (sys.executable, "-P", "-m", "lci_dask.service")
 _START_SECONDS = 300
 
 
