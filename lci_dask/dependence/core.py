@@ -21,6 +21,7 @@ from lci_dask.irt.latent import fit_distributions
 from lci_dask.irt.layout import ItemModel, Layout
 from lci_dask.irt.model import Model
 from lci_dask.irt.quadrature import Exposure
+from lci_dask.irt.sample import draw_sample
 from lci_dask.irt.screening import LEAST_ITEMS, Screening
 from lci_dask.irt.start import starting_model
 from lci_dask.progress import Progress
@@ -74,7 +75,10 @@ class Exam:
         layout = Layout.of_calibration(
             start, item_model, estimable_groups(census), reference_group(census)
         )
-        return calibrate(matrix, layout, Grid.of(layout.template, Exposure.of(census)), max_passes)
+        grid = Grid.of(layout.template, Exposure.of(census))
+        # Without guessing a fit takes few passes as it is.
+        sample = draw_sample(matrix, census, start) if item_model == "3pl" else None
+        return calibrate(matrix, layout, grid, max_passes, sample=sample)
 
     def testable(self) -> Flags:
         """(items, items): both items are usable, and vary among those who answered both."""

@@ -13,6 +13,7 @@ from lci_dask.irt.likelihood import Likelihood
 from lci_dask.irt.model import Model
 from lci_dask.responses.arrays import Flags, Floats
 from lci_dask.responses.census import Census
+from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix
 
 LEAST_GROUP_PER_DIMENSION = 10
@@ -75,11 +76,12 @@ def calibrate(
     stretch: Floats | None = None,
     *,
     exact_start: bool = False,
+    sample: Chunk | None = None,
 ) -> Fit:
     """Fit the free parameters from the layout's template; the EM's `stretch` may be guessed."""
     parameters, passes = layout.vector(layout.template)[layout.free], 0
     while True:
-        likelihood = Likelihood(matrix, layout, rule)
+        likelihood = Likelihood(matrix, layout, rule, sample)
         start = np.clip(parameters, *likelihood.bounds)
         allowed = min(max_passes - passes, rule.patience or max_passes)
         ascent = maximise(

@@ -37,6 +37,11 @@ class Scores:
     places: Integers  # ending with the group's statistics
     values: Floats  # (patterns, places) posterior means of item scores and of statistics
 
+    def centred(self, centre: Floats) -> Floats:
+        """The values, changed in place: the statistics less their expectation in the group."""
+        self.values[:, -len(centre) :] -= centre
+        return self.values
+
 
 class Integrand(Protocol):
     """A model made ready for a rule, and sent to the chunks."""

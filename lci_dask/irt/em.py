@@ -3,7 +3,8 @@
 A plain EM step divides the gradient by the complete-data information. In coordinates where that
 information is the identity, Newton's step is the EM's times a "stretch" matrix, which undoes the
 share of information that is missing. The stretch is learnt from the steps taken, and computed
-afresh when a fit is slow. A step that would lower the objective is not taken.
+afresh when a fit is slow, or from a sample at each step of the approach. A step that would lower
+the objective is not taken.
 """
 
 from collections.abc import Callable
@@ -22,7 +23,7 @@ _SAFE_OVERLAP = 0.02
 _MOST_STRETCH = 1e12
 _NEAR = 1.0
 _ROUNDING = 1e-12
-_PASSES_BETWEEN_REFRESHES = 120
+_PASSES_BETWEEN_REFRESHES, _MOST_SAMPLED_STEPS = 120, 40
 # A direction is never taken to be flatter than this share of what was thought.
 _LEAST_CURVATURE = 0.03
 
@@ -46,6 +47,9 @@ class Problem(Protocol):
         """One pass over the responses."""
 
     def missing_information(self, parameters: Floats) -> Floats: ...
+
+    def sampled_information(self, parameters: Floats) -> Floats | None:
+        """A rough and cheap figure for the observed information, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +77,12 @@ def maximise(
     point = problem.evaluate(start)
     root, trace, passes, radius = _root(point), [point.objective], 1, np.inf
     stretch = np.eye(len(start)) if stretch is None else stretch
-    near = False
+    near, moved = False, True
     while True:
-        if passes % _PASSES_BETWEEN_REFRESHES == 0 or (exact_start and passes == 1):
+        approaching = not near and moved and passes <= _MOST_SAMPLED_STEPS
+        if approaching and (sampled := problem.sampled_information(point.parameters)) is not None:
+            stretch = _exact_stretch(root, point.information - sampled)
+        elif passes % _PASSES_BETWEEN_REFRESHES == 0 or (exact_start and passes == 1):
             stretch = _exact_stretch(root, problem.missing_information(point.parameters))
         gradient = _solve(root, point.gradient)
         step, pull, move, share = _step(point, root, stretch, gradient, problem.bounds)
@@ -97,7 +104,8 @@ def maximise(
         trial = problem.evaluate(np.clip(point.parameters + share * move, *problem.bounds))
         passes += 1
         change = _solve(root, point.gradient - trial.gradient)
-        if trial.objective >= point.objective - _ROUNDING * abs(point.objective):
+        moved = trial.objective >= point.objective - _ROUNDING * abs(point.objective)
+        if moved:
             point, root, radius = trial, _root(trial), max(radius, 3 * share * length)
             trace.append(point.objective)
         else:

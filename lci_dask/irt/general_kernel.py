@@ -5,7 +5,7 @@ table, a posterior is the group's prior times one table row for each four items:
 and nothing to do for stretches of the test that a run of examinees did not see.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -68,9 +68,14 @@ class OutcomeTables:
         """(patterns, nodes)."""
         return self.factors.posteriors(self._choices(patterns))
 
+    def log_likelihoods(self, patterns: Patterns) -> Floats:
+        """(patterns,)."""
+        found = [self.factors.log_likelihoods(self._choices(run)) for run in _runs([patterns])]
+        return np.concatenate([np.empty(0), *found])
+
     def expected_counts(self, parts: Iterable[Patterns]) -> Counts:
         counts, log_likelihood = self.factors.new_counts(), 0.0
-        for run in (part[at : at + _RUN] for part in parts for at in range(0, len(part), _RUN)):
+        for run in _runs(parts):
             log_likelihood += self.factors.count(self._choices(run), run.weight, counts)
         rows = Factors.as_rows(counts)
         margins = _MARGINS @ rows[self.n_groups : self._first_variant].reshape(
@@ -101,6 +106,10 @@ class OutcomeTables:
                 patterns.correct, children, variants, self._first_variant, self.n_groups, choices
             )
         return choices
+
+
+def _runs(parts: Iterable[Patterns]) -> Iterator[Patterns]:
+    return (part[at : at + _RUN] for part in parts for at in range(0, len(part), _RUN))
 
 
 @kernel

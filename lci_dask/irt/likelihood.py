@@ -6,7 +6,9 @@ from lci_dask.irt.contract import Integrand, Rule
 from lci_dask.irt.em import Point
 from lci_dask.irt.layout import Layout
 from lci_dask.irt.model import Model
+from lci_dask.irt.sample import score_products
 from lci_dask.responses.arrays import Floats
+from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix
 
 # A rough figure is enough to steer by.
@@ -16,8 +18,10 @@ _STEP_ACCURACY = 1e-1
 class Likelihood:
     """With the layout's priors added, on one integration rule."""
 
-    def __init__(self, matrix: ResponseMatrix, layout: Layout, rule: Rule) -> None:
-        self.matrix, self.layout, self.rule = matrix, layout, rule
+    def __init__(
+        self, matrix: ResponseMatrix, layout: Layout, rule: Rule, sample: Chunk | None = None
+    ) -> None:
+        self.matrix, self.layout, self.rule, self._sample = matrix, layout, rule, sample
         self._template = layout.vector(layout.template)
         self._free = np.flatnonzero(layout.free)
         least, most = layout.bounds()
@@ -64,6 +68,14 @@ class Likelihood:
         model = self.model(parameters)
         total = self.matrix.reduce(self.integrand(model, accuracy).missing_information)
         return self.of_parameters(total.matrix, model) + np.outer(self._level, self._level)
+
+    def sampled_information(self, parameters: Floats) -> Floats | None:
+        if self._sample is None:
+            return None
+        model = self.model(parameters)
+        total = score_products(self._sample, model, self.integrand(model), len(self._template))
+        prior = np.diag(self.prior_precisions) - np.outer(self._level, self._level)
+        return self.of_parameters(total, model) + prior
 
     def of_parameters(self, square: Floats, model: Model) -> Floats:
         """From a matrix over the E-step's places to one over the free parameters."""

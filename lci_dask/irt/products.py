@@ -37,22 +37,22 @@ class Factors:
 
     def posteriors(self, choices: Integers) -> Floats:
         """(patterns, nodes) by Hanson's eq. 6; `choices` is (patterns, factors) int32."""
-        posteriors, sums = (
-            aligned_zeros(len(choices), len(self.slabs) * SLAB),
-            np.empty((2, len(choices))),
-        )
+        joint, masses, _ = self._joint(choices)
+        joint /= masses[:, None]
+        return joint
+
+    def log_likelihoods(self, choices: Integers) -> Floats:
+        _, masses, log_factors = self._joint(choices)
+        return np.asarray(np.log(masses) + log_factors)
+
+    def _joint(self, choices: Integers) -> tuple[Floats, Floats, Floats]:
+        joint = aligned_zeros(len(choices), len(self.slabs) * SLAB)
+        masses, log_factors = np.empty((2, len(choices)))
         for start in range(0, len(choices), _STRIP):
             strip = slice(start, start + _STRIP)
-            _multiply(
-                choices[strip],
-                self.slabs,
-                self.log_scales,
-                posteriors[strip],
-                sums[0, strip],
-                sums[1, strip],
-            )
-        posteriors /= sums[0, :, None]
-        return posteriors
+            outputs = joint[strip], masses[strip], log_factors[strip]
+            _multiply(choices[strip], self.slabs, self.log_scales, *outputs)
+        return joint, masses, log_factors
 
     def new_counts(self) -> Floats:
         return aligned_zeros(*self.slabs.shape)

@@ -34,11 +34,11 @@ def _summarise(
     members = csr_array((units.multipliers, units.patterns, units.starts), shape).tocsc()
     totals, start = np.zeros((shape[0], n_places)), 0
     for scores in integrand.scores(units.chunk):
-        scores.values[:, -centres.shape[1] :] -= centres[scores.group]
-        part = members[:, start : start + len(scores.values)]
+        values = scores.centred(centres[scores.group])
+        part = members[:, start : start + len(values)]
         present = np.unique(part.indices)
-        totals[present[:, None], scores.places] += part.tocsr()[present] @ scores.values
-        start += len(scores.values)
+        totals[present[:, None], scores.places] += part.tocsr()[present] @ values
+        start += len(values)
     used = np.flatnonzero(totals.any(axis=0))
     products, compact = np.zeros((n_places, n_places)), totals[:, used]
     products[used[:, None], used] = compact.T @ compact

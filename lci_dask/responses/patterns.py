@@ -1,7 +1,7 @@
 """Distinct response patterns: the view of a chunk that the numerical code reads."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -42,6 +42,14 @@ class Patterns:
 
     def unweighted(self) -> Self:
         return type(self)(self.answered, self.correct, self.group, self.count, self.count)
+
+    def pooled(self) -> Self:
+        """As if all were of the first group."""
+        return replace(self, group=np.zeros_like(self.group))
+
+    def lots(self) -> Floats:
+        """A number from 0 to 1 for each pattern, as good as random, and the same in any chunk."""
+        return _slots(self.answered, self.correct, self.group, 2**32) / 2**32
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -197,12 +205,17 @@ def deal(labels: Integers, starts: Integers, order: Integers) -> None:
         starts[labels[row]] += 1
 
 
+def _slots(answered: Words, correct: Words, group: Integers, size: int) -> Integers:
+    slots = np.empty(len(group), np.int64)
+    everything = np.full(answered.shape[1], np.iinfo(np.uint64).max, np.uint64)
+    hash_slots(answered, correct, group, everything, size, slots)
+    return slots
+
+
 def _label(answered: Words, correct: Words, group: Integers) -> tuple[Integers, Integers]:
     """Number the distinct rows as they appear: each row's number, and each number's first row."""
     rows = len(group)
-    labels, first = np.empty(rows, np.int64), np.empty(rows, np.int64)
-    everything = np.full(answered.shape[1], np.iinfo(np.uint64).max, np.uint64)
-    hash_slots(answered, correct, group, everything, 2 * rows, labels)
+    labels, first = _slots(answered, correct, group, 2 * rows), np.empty(rows, np.int64)
     table = np.full(2 * rows, -1, np.int32)
     return labels, first[: _probe(answered, correct, group, table, labels, first)]
 

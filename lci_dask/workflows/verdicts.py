@@ -62,7 +62,9 @@ def advise(
 ) -> Advice:
     network, screening = verdicts.network, verdicts.screening
     base, arcs, fitted = network.base, network.fit.layout.families.arcs, screening.fitted.tolist()
-    independent = base.polish(base.refit(network.fit, ())) if arcs else network.fit
+    independent = network.fit
+    if arcs:
+        independent = network.without_arcs or base.polish(base.refit(network.fit, ()))
     model, plain = (standardised(fit.model, base.census) for fit in (network.fit, independent))
     reliabilities = [reliability(fit) for fit in (network.fit, independent)[: 1 + bool(arcs)]]
 

@@ -19,10 +19,12 @@ from lci_dask.irt.grid import Grid
 from lci_dask.irt.histogram import Histogram
 from lci_dask.irt.layout import Layout, with_guessing
 from lci_dask.irt.model import Model
-from lci_dask.irt.quadrature import Exposure, finer_grid
+from lci_dask.irt.quadrature import Exposure, finer_grid, grid_for
+from lci_dask.irt.sample import draw_sample
 from lci_dask.irt.start import starting_model
 from lci_dask.responses.arrays import Floats, Integers
 from lci_dask.responses.census import Census, ratio
+from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix
 
 # Stiff enough that the tails, of which the data say little, cannot grow a spike.
@@ -49,6 +51,27 @@ class Base:
     def _exposure(self) -> Exposure:
         return Exposure.of(self.census)
 
+    @cached_property
+    def _sample(self) -> Chunk | None:
+        return draw_sample(self.matrix, self.census, starting_model(self.census, self.linked_sets))
+
+    def _climb(
+        self, layout: Layout, tolerance: float, like: Fit | None = None, *, exact: bool = False
+    ) -> Fit:
+        model = layout.template
+        ability = model.abilities[0]
+        nodes = ability.nodes if isinstance(ability, Histogram) else grid_for(model, self._exposure)
+        grid = Grid(nodes, self._exposure, tolerance, families=layout.families)
+        return calibrate(
+            self.matrix,
+            layout,
+            grid,
+            self.max_passes,
+            _stretch_for(layout, like),
+            exact_start=exact,
+            sample=self._sample,
+        )
+
     def first_fit(self, shifts: Mapping[Arc, float]) -> Fit:
         """With these arcs, at about these shifts."""
         suspect = np.zeros(self.census.n.shape, np.bool_)
@@ -66,7 +89,7 @@ class Base:
                 self.matrix, only_groups, replace(Grid.of(model, self._exposure), tolerance=1.0), 20
             ).model
         model = with_guessing(model)
-        nodes = Grid.of(model, self._exposure).nodes
+        nodes = grid_for(model, self._exposure)
         if len(model.abilities) <= _MOST_SHAPED_GROUPS:
             shapes = (
                 Histogram.of(nodes, a.log_weights(nodes), _SHAPE_INTERVALS, _SHAPE_PENALTY)
@@ -87,8 +110,7 @@ class Base:
         families = Families.of(arcs, self.matrix)
         model, passes = self._rewired(model, families, added), 0
         while True:
-            layout, grid = self._layout(model, families), self._grid(model, families)
-            like = calibrate(self.matrix, layout, grid, self.max_passes, _stretch_for(layout, like))
+            like = self._climb(self._layout(model, families), _TOLERANCE, like)
             passes += like.passes
             finer = self._on_finer_nodes(like.model)
             if finer is None:
@@ -97,12 +119,7 @@ class Base:
 
     def polish(self, fit: Fit) -> Fit:
         """The same fit, converged for good."""
-        layout, grid = (
-            replace(fit.layout, template=fit.model),
-            self._grid(fit.model, fit.layout.families),
-        )
-        grid = replace(grid, tolerance=_FINAL_TOLERANCE)
-        return calibrate(self.matrix, layout, grid, self.max_passes, exact_start=True)
+        return self._climb(replace(fit.layout, template=fit.model), _FINAL_TOLERANCE, exact=True)
 
     def without_effect(self, fit: Fit, arc: Arc) -> Fit:
         """The fit with one arc's shift held at 0. A parent that was not presented keeps its own."""
@@ -112,9 +129,7 @@ class Base:
         )
         model = self._rewired(fit.model, families, {arc: -fit.layout.vector(fit.model)[place]})
         free = fit.layout.free & (np.arange(len(fit.layout.free)) != place)
-        layout = replace(fit.layout, template=model, free=free)
-        grid = self._grid(model, families)
-        return calibrate(self.matrix, layout, grid, self.max_passes, _stretch_for(layout, fit))
+        return self._climb(replace(fit.layout, template=model, free=free), _TOLERANCE, fit)
 
     def without_arc(self, fit: Fit, arc: Arc) -> Model:
         """The network with one arc gone and its child refitted.
@@ -128,10 +143,7 @@ class Base:
         own = np.zeros_like(layout.free)
         own[layout.terms[arc[1]]] = True
         own[layout.shifts[[child == arc[1] for _, child in families.arcs]]] = True
-        grid = replace(self._grid(model, families), tolerance=_FINAL_TOLERANCE)
-        return calibrate(
-            self.matrix, replace(layout, free=layout.free & own), grid, self.max_passes
-        ).model
+        return self._climb(replace(layout, free=layout.free & own), _FINAL_TOLERANCE).model
 
     def mean_shift(self, arc: Arc, shifts: Floats) -> float:
         """What an arc's two parameters add to the child's logit, on average."""
@@ -163,15 +175,6 @@ class Base:
             [np.ones(3 * model.n_items, np.bool_), shifts.ravel(), groups.ravel()]
         )
         return Layout(model, 3, free, families, _SLOPE_PRIOR_SD, _GUESSING_LEVEL_SD)
-
-    def _grid(self, model: Model, families: Families) -> Grid:
-        ability = model.abilities[0]
-        nodes = (
-            ability.nodes
-            if isinstance(ability, Histogram)
-            else Grid.of(model, self._exposure).nodes
-        )
-        return Grid(nodes, self._exposure, _TOLERANCE, families=families)
 
     def _on_finer_nodes(self, model: Model) -> Model | None:
         """Histograms carry their own nodes, which steep items can outgrow."""

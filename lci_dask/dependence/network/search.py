@@ -42,6 +42,7 @@ class Network:
     base: Base
     fit: Fit
     scores: ScoreTests  # of the last fit
+    without_arcs: Fit | None  # if the search passed through it
     settled: bool  # the search ended by itself
     log_odds: Floats
     log_odds_se: Floats
@@ -62,7 +63,7 @@ def search(
     fit, nominated = base.first_fit(guessed), set[Arc]()
     refused: dict[Arc, ArcTest] = {}
     # With no arc to start from, the first fit is likely to be the last.
-    polished = None if guessed else (fit := base.polish(fit))
+    without_arcs = polished = None if guessed else (fit := base.polish(fit))
     for round_ in count(1):
         progress.stage(f"Network: round {round_}")
         arcs, last = fit.layout.families.arcs, round_ >= _MOST_ROUNDS
@@ -93,7 +94,8 @@ def search(
         # An arc is nominated once at most, so the search ends.
         nominated |= set(added)
         fit = base.refit(fit, {*arcs, *added} if added else set(arcs) - dropped, added)
-    return _conclude(base, fit, scores, not (added or dropped), testable, tests, refused)
+    estimates = _estimates(scores, testable, tests, refused)
+    return Network(base, fit, scores, without_arcs, not (added or dropped), *estimates)
 
 
 def _without(pairs: Flags, arcs: Iterable[Arc]) -> Flags:
@@ -143,15 +145,10 @@ def _nominate(
     )
 
 
-def _conclude(
-    base: Base,
-    fit: Fit,
-    scores: ScoreTests,
-    settled: bool,
-    testable: Flags,
-    tests: dict[Arc, ArcTest],
-    refused: dict[Arc, ArcTest],
-) -> Network:
+def _estimates(
+    scores: ScoreTests, testable: Flags, tests: dict[Arc, ArcTest], refused: dict[Arc, ArcTest]
+) -> Floats:
+    """The network's matrices, in order."""
     shift, variance = scores.shift.copy(), scores.variance * scores.design_effect
     bits, statistic = scores.bits.copy(), scores.statistic
     cmi = np.minimum(bits * shift**2, 1)
@@ -166,7 +163,6 @@ def _conclude(
         )
         bits[arc] = test.cmi / max(test.shift**2, 1e-12)
     p_value = upper_tail(statistic, scores.n_units)
-    matrices = np.where(
+    return np.where(
         testable & ~np.isnan(p_value), (shift, np.sqrt(variance), cmi, p_value, bits), np.nan
     )
-    return Network(base, fit, scores, settled, *matrices)
