@@ -3,12 +3,12 @@
 import json
 from dataclasses import asdict
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lci_dask.cli import options as opt
-from lci_dask.cli.foreground import exit_status
+from lci_dask.cli.foreground import exit_status, job_of
 from lci_dask.errors import JobError
 from lci_dask.progress import inert
 
@@ -18,39 +18,22 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _compute(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Compute", show_default=False)
-
-
 Run = Annotated[str, typer.Argument(metavar="RUN", help="The run directory.")]
 
 
 @app.command()
+@opt.shared(opt.of_any_job)
 def submit(
-    job_file: opt.JobFile,
     context: typer.Context,
-    out: opt.OptionalOut = None,
+    job_file: opt.JobFile,
+    out: opt.Out = None,
     assignments: opt.Assignments = None,
-    no_report: opt.NoReport = False,
-    overwrite: opt.Overwrite = False,
-    cluster: Annotated[str | None, _compute("FILE", "A Slurm profile.")] = None,
-    scheduler: opt.Scheduler = None,
-    tls_ca_file: Annotated[str | None, _compute("FILE", "The scheduler's TLS authority.")] = None,
-    tls_cert: Annotated[str | None, _compute("FILE", "Your TLS certificate.")] = None,
-    tls_key: Annotated[str | None, _compute("FILE", "Your TLS key.")] = None,
-    worker_timeout: Annotated[
-        float | None, _compute("SECONDS", "Give up after so long without a worker.")
-    ] = None,
-    workers: opt.Workers = None,
-    chunk_rows: opt.ChunkRows = None,
 ) -> None:
     """Start any job file, and return while it runs."""
     from lci_dask.cli.display import say
-    from lci_dask.service.job_file import load_job
 
-    options = opt.given({**context.params, "job_file": None, "assignments": None})
     with exit_status():
-        job = load_job(job_file, assignments or [], options)
+        job = job_of(context)
         from lci_dask.service.submit import submit
 
         say(submit(job))

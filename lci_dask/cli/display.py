@@ -25,11 +25,22 @@ def print_outcome(job: "Job", outcome: "Outcome", *, written: bool = True) -> No
 
     for note in outcome.notes:
         say(note)
-    text = "\n\n".join(map(lay_out, digest(job, outcome, brief=True)))
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    _print("\n\n".join(map(lay_out, digest(job, outcome, brief=True))))
     if written:
         say(f"The results are in {job.out}.")
+
+
+def print_codes(outcome: "Outcome") -> None:
+    from lci_dask.report.digest import Section
+
+    _print(lay_out(Section.of("Each item's codes", outcome.tables["codes"])))
+    for note in outcome.notes:
+        say(note)
+
+
+def _print(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def lay_out(section: "Section") -> str:

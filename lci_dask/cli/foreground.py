@@ -13,22 +13,32 @@ if TYPE_CHECKING:
     from lci_dask.settings.base import Job
 
 
-def build_and_run(kind: str, context: typer.Context) -> None:
-    from lci_dask.settings.kinds import build_job
+def job_of(context: typer.Context, kind: str | None = None) -> "Job":
+    """The job that a command's options describe. Without a `kind`, they name a job file."""
+    from lci_dask.service.job_file import job_from, load_job
+
+    options = opt.given(context)
+    if kind:
+        return job_from(options | {"kind": kind})
+    return load_job(options.pop("job_file"), options.pop("assignments", []), options)
+
+
+def run_in_foreground(context: typer.Context, kind: str | None = None) -> None:
+    from lci_dask.cli.display import print_codes, print_outcome, watching
 
     with exit_status():
-        run_and_print(build_job({**opt.given(context.params), "kind": kind}))
+        job = job_of(context, kind)
+        dry_run = getattr(job, "dry_run", False)
+        if job.out is None and not dry_run:
+            raise InputError("--out is missing. Name a folder for the results.")
+        from lci_dask.service.execute import execute
 
-
-def run_and_print(job: "Job") -> None:
-    from lci_dask.cli.display import print_outcome, watching
-    from lci_dask.service.execute import execute
-
-    if job.out is None:
-        raise InputError("--out is missing. Name a folder for the results.")
-    with watching() as progress:
-        outcome = execute(job, progress=progress)
-    print_outcome(job, outcome)
+        with watching() as progress:
+            outcome = execute(job, progress=progress)
+        if dry_run:
+            print_codes(outcome)
+        else:
+            print_outcome(job, outcome)
 
 
 @contextmanager

@@ -6,8 +6,7 @@ import typer
 
 from lci_dask.cli import detached
 from lci_dask.cli import options as opt
-from lci_dask.cli.dry_run import build_and_try, run_or_try
-from lci_dask.cli.foreground import build_and_run, exit_status
+from lci_dask.cli.foreground import run_in_foreground
 from lci_dask.engine.startup import hasten
 from lci_dask.version import __version__
 
@@ -30,14 +29,13 @@ def _about(
 
 
 @app.command()
-@opt.with_input_options
+@opt.shared(opt.of_input, opt.of_fit, opt.of_any_job)
 def analyze(
     context: typer.Context,
     input: opt.Input,
-    out: opt.OptionalOut = None,
+    out: opt.Out = None,
     stats: opt.Stats = None,
     model: opt.ItemModel = None,
-    parameters: opt.Parameters = None,
     epsilon: opt.Epsilon = None,
     alpha: opt.Alpha = None,
     min_effect: opt.MinEffect = None,
@@ -45,96 +43,59 @@ def analyze(
     bootstrap: opt.Bootstrap = None,
     bootstrap_alpha: opt.BootstrapAlpha = None,
     seed: opt.Seed = None,
-    scaling: opt.Scaling = None,
-    max_passes: opt.MaxPasses = None,
-    abilities: opt.Abilities = False,
-    no_report: opt.NoReport = False,
-    overwrite: opt.Overwrite = False,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    chunk_rows: opt.ChunkRows = None,
 ) -> None:
     """Calibrate one exam and measure the dependence of every item pair."""
-    build_and_try("analyze", context)
+    run_in_foreground(context, "analyze")
 
 
 @app.command()
-@opt.with_input_options
+@opt.shared(opt.of_input, opt.of_fit, opt.of_any_job)
 def latent(
     context: typer.Context,
     input: opt.Input,
-    out: opt.OptionalOut = None,
-    parameters: opt.Parameters = None,
+    out: opt.Out = None,
     distribution: opt.Distribution = None,
     nodes: opt.Nodes = None,
-    scaling: opt.Scaling = None,
-    max_passes: opt.MaxPasses = None,
-    abilities: opt.Abilities = False,
-    no_report: opt.NoReport = False,
-    overwrite: opt.Overwrite = False,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    chunk_rows: opt.ChunkRows = None,
 ) -> None:
     """Estimate the ability distribution, the item parameters being known."""
-    build_and_try("latent", context)
+    run_in_foreground(context, "latent")
 
 
 @app.command()
-@opt.with_input_options
+@opt.shared(opt.of_input, opt.of_any_job)
 def convert(
-    context: typer.Context,
-    input: opt.Input,
-    out: Annotated[
-        str | None, typer.Option(metavar="DATASET", help="The data set's folder.")
-    ] = None,
-    carry: opt.Carry = None,
-    no_report: opt.NoReport = False,
-    overwrite: opt.Overwrite = False,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    chunk_rows: opt.ChunkRows = None,
+    context: typer.Context, input: opt.Input, out: opt.DataSet = None, carry: opt.Carry = None
 ) -> None:
     """Score any input once, and keep it as chunked Parquet."""
-    build_and_try("convert", context)
+    run_in_foreground(context, "convert")
 
 
 @app.command()
+@opt.shared(opt.of_any_job)
 def simulate(
     context: typer.Context,
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A case a to g, or a TOML file.")],
-    out: Annotated[str, typer.Option(metavar="DATASET", help="The data set's folder.")],
-    examinees: Annotated[int | None, typer.Option(metavar="N", help="How many rows.")] = None,
+    out: opt.DataSet = None,
+    examinees: opt.Examinees = None,
     seed: opt.Seed = None,
-    no_report: opt.NoReport = False,
-    overwrite: opt.Overwrite = False,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    chunk_rows: opt.ChunkRows = None,
+    replicate: opt.Replicate = None,
+    abilities: opt.TrueAbilities = False,
 ) -> None:
     """Draw responses from a Bayesian network IRT model, as chunked Parquet."""
-    build_and_run("simulate", context)
+    run_in_foreground(context, "simulate")
 
 
 @app.command()
+@opt.shared(opt.of_any_job)
 def run(
-    job_file: opt.JobFile,
     context: typer.Context,
-    out: opt.OptionalOut = None,
+    job_file: opt.JobFile,
+    out: opt.Out = None,
     assignments: opt.Assignments = None,
     dry_run: opt.DryRun = False,
-    no_report: opt.NoReport = False,
-    overwrite: opt.Overwrite = False,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    chunk_rows: opt.ChunkRows = None,
 ) -> None:
     """Run any job file in the foreground."""
-    from lci_dask.service.job_file import load_job
-
-    options = opt.given({**context.params, "job_file": None, "assignments": None})
-    with exit_status():
-        run_or_try(load_job(job_file, assignments or [], options))
+    run_in_foreground(context)
 
 
 app.add_typer(detached.app)

@@ -2,9 +2,12 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
+
+Command = Callable[..., None]
+_PANELS = (None, "Columns", "Format", "Scoring", "Analysis", "Output", "Compute")
 
 
 def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
@@ -131,24 +134,36 @@ Scaling = Annotated[
     float | None, _option("Analysis", "1|1.7", "The constant in slope = constant x a.")
 ]
 Seed = Annotated[int | None, _option("Analysis", "S", "The seed of all random draws.")]
+Examinees = Annotated[int | None, _option("Analysis", "N", "How many rows. Default: 10,000.")]
+Replicate = Annotated[
+    int | None, _option("Analysis", "R", "Draw this replicate of a study. Default: 0.")
+]
 MaxPasses = Annotated[
     int | None, _option("Analysis", "N", "Give up on the fit after N passes. Default: 500.")
 ]
 
-Out = Annotated[str, _option("Output", "RUN", "The run directory.")]
-OptionalOut = Annotated[str | None, _option("Output", "RUN", "The run directory.")]
+Out = Annotated[str | None, _option("Output", "RUN", "The run directory.")]
+DataSet = Annotated[str | None, _option("Output", "DATASET", "The data set's folder.")]
 Abilities = Annotated[bool, _option("Output", None, "Score every examinee.", "--abilities")]
+TrueAbilities = Annotated[bool, _option("Output", None, "Keep the true abilities.", "--abilities")]
 NoReport = Annotated[bool, _option("Output", None, "Do not write report.html.", "--no-report")]
 Overwrite = Annotated[bool, _option("Output", None, "Replace an earlier run.", "--overwrite")]
 
 Scheduler = Annotated[
     str | None, _option("Compute", "ADDRESS", "A running Dask scheduler. Default: this machine.")
 ]
+Cluster = Annotated[str | None, _option("Compute", "FILE", "A profile of Slurm worker jobs.")]
+TlsCaFile = Annotated[str | None, _option("Compute", "FILE", "The scheduler's TLS authority.")]
+TlsCert = Annotated[str | None, _option("Compute", "FILE", "Your TLS certificate.")]
+TlsKey = Annotated[str | None, _option("Compute", "FILE", "Your TLS key.")]
+WorkerTimeout = Annotated[
+    float | None, _option("Compute", "SECONDS", "Give up after so long without a worker.")
+]
 Workers = Annotated[int | None, _option("Compute", "N", "Cores of this machine. Default: all.")]
 ChunkRows = Annotated[int | None, _option("Compute", "N", "Rows in a chunk. Default: by size.")]
 
 
-def _input_options(
+def of_input(
     items: Items = None,
     exclude: Exclude = None,
     id: Id = None,
@@ -181,27 +196,62 @@ def _input_options(
     full_credit: FullCredit = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Only its signature is used."""
+    """The options for reading responses."""
 
 
-def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options for reading responses. It finds them in its context."""
-    own, shared = inspect.signature(command), inspect.signature(_input_options)
-    first, rest = list(own.parameters.values())[:3], list(own.parameters.values())[3:]
-
-    def extended(**values: Any) -> None:
-        command(**{name: values[name] for name in own.parameters})
-
-    extended.__name__, extended.__doc__ = command.__name__, command.__doc__
-    parameters = [*first, *shared.parameters.values(), *rest]
-    vars(extended)["__signature__"] = own.replace(parameters=parameters)
-    return extended
+def of_fit(
+    parameters: Parameters = None,
+    scaling: Scaling = None,
+    max_passes: MaxPasses = None,
+    abilities: Abilities = False,
+) -> None:
+    """The options of a job that fits a model."""
 
 
-def given(parameters: dict[str, Any]) -> dict[str, Any]:
+def of_any_job(
+    no_report: NoReport = False,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    chunk_rows: ChunkRows = None,
+    scheduler: Scheduler = None,
+    tls_ca_file: TlsCaFile = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    cluster: Cluster = None,
+    worker_timeout: WorkerTimeout = None,
+) -> None:
+    """What is written, and where the work is done."""
+
+
+def shared(*groups: Command) -> Callable[[Command], Command]:
+    """Add these signatures' options to a command, which finds them in its context."""
+
+    def extend(command: Command) -> Command:
+        own = inspect.signature(command)
+        more = (each for group in groups for each in inspect.signature(group).parameters.values())
+        parameters = sorted([*own.parameters.values(), *more], key=_panel_number)
+
+        def extended(**values: Any) -> None:
+            command(**{name: values[name] for name in own.parameters})
+
+        extended.__name__, extended.__doc__ = command.__name__, command.__doc__
+        vars(extended)["__signature__"] = own.replace(parameters=parameters)
+        return extended
+
+    return extend
+
+
+def _panel_number(parameter: inspect.Parameter) -> int:
+    """The help shows panels in the order of their first options."""
+    info = get_args(parameter.annotation)[1:]
+    panel = info[0].rich_help_panel if info else None
+    return _PANELS.index(panel)
+
+
+def given(context: typer.Context) -> dict[str, Any]:
     """The options that the user typed."""
     return {
         key: value
-        for key, value in parameters.items()
+        for key, value in context.params.items()
         if value is not None and value is not False and value not in ([], ())
     }

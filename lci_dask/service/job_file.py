@@ -24,14 +24,19 @@ def load_job(location: str, assignments: Sequence[str], options: Mapping[str, An
     keys = _versioned(place)
     changes = dict(map(_assignment, assignments)) | dict(options)
     settings = settings_of(changes.get("kind", keys.get("kind")), place.label)
-    of_cluster = {key: changes.pop(key) for key in list(changes) if key.startswith("cluster.")}
-    keys = settings.relocated(keys, partial(_beside, location)) | changes
+    return job_from(settings.relocated(keys, partial(_beside, location)) | changes, place.label)
+
+
+def job_from(given: Mapping[str, Any], origin: str = "") -> Job:
+    """`cluster` may name a profile, and `cluster.KEY` changes one of its keys."""
+    keys = dict(given)
+    of_cluster = {key: keys.pop(key) for key in given if key.startswith("cluster.")}
     if isinstance(keys.get("cluster"), str):
         profile = _versioned(Place.of(keys["cluster"]))
         keys["cluster"] = profile.get("cluster", profile)
     if of_cluster and isinstance(table := keys.setdefault("cluster", {}), dict):
         table |= {key.removeprefix("cluster."): value for key, value in of_cluster.items()}
-    return build_job(keys, place.label)
+    return build_job(keys, origin)
 
 
 def portable(job: Job) -> dict[str, Any]:

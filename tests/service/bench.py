@@ -12,6 +12,7 @@ import pandas as pd
 import psutil
 import tomli_w
 
+import lci_dask
 from lci_dask import InputError
 from lci_dask.io.storage import Place
 from lci_dask.io.tables import from_parquet
@@ -19,6 +20,7 @@ from lci_dask.service.cancel import cancel
 from lci_dask.service.status import status
 
 PATIENCE = 180
+HOOKS = Path(__file__).with_name("hooks")
 STUDY = {
     "kind": "study",
     "cases": ["b"],
@@ -70,7 +72,8 @@ class Bench:
         self.folder, self.run, self.gate = folder, folder / "run", folder / "gate"
         self.gate.mkdir()
         self.env = os.environ | {
-            "PYTHONPATH": str(Path(__file__).with_name("hooks")),
+            # The package under test, which need not be the installed one.
+            "PYTHONPATH": os.pathsep.join(map(str, (HOOKS, Path(lci_dask.__file__).parents[1]))),
             "LCI_TEST_GATE": str(self.gate),
             "XDG_STATE_HOME": str(folder / "state"),
             "DASK_TEMPORARY_DIRECTORY": str(folder / "dask"),

@@ -178,6 +178,8 @@ def test_a_scheduler_behind_tls(bench, undisturbed_study):
     assert "TLS needs" in bench.submit(STUDY, expect=2).stderr
     bench.submit(STUDY, *tls)
     assert_same_tables(bench.run, undisturbed_study)
+    bench.command("run", "job.toml", "--out", "front", "--scheduler", bench.address, *tls)
+    assert_same_tables(bench.folder / "front", undisturbed_study)
 
 
 def test_every_kind_of_job_can_be_submitted(bench):
