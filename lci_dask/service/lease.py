@@ -63,7 +63,7 @@ class Holder:
             return False
         if self.phase == "queued" and self.batch_job:
             # Nothing runs that could beat, and a queue may take days.
-            return not slurm.has_ended(self.submission)
+            return slurm.queued_jobs(self.submission, "head") != set()
         gone = self.pid is not None and self.machine == _machine() and _is_gone(self.pid)
         return not gone and time.time() < self.expires
 

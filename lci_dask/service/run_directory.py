@@ -10,6 +10,7 @@ from lci_dask.errors import InputError, listed
 from lci_dask.io.inputs import FORMAT_VERSION, read_manifest
 from lci_dask.io.storage import Place, opening, scrubbed
 from lci_dask.io.tables import from_parquet, to_csv, to_parquet
+from lci_dask.service.folders import LOGS
 from lci_dask.service.job_file import portable
 from lci_dask.service.record import now, write_record
 from lci_dask.settings.base import Job
@@ -59,7 +60,8 @@ class RunDirectory:
             return
         remedy = "Give --out another folder, or pass --overwrite."
         if before is None:
-            if place.matching("[!.]*"):
+            # Worker jobs leave their log even where the input then proves bad.
+            if any(found.name != LOGS for found in place.matching("[!.]*")):
                 raise InputError(f"{place.label} is not empty, and is not a run. {remedy}")
         elif before.get("files") and (changes := self._changes(before)):
             raise InputError(f"{place.label} holds a run with another {changes}. {remedy}")

@@ -1,4 +1,4 @@
-"""The head job, which holds a submission's scheduler and driver."""
+"""Slurm's commands: for the head job, which holds the scheduler and driver, and for the queue."""
 
 import math
 import shlex
@@ -50,12 +50,12 @@ def submit_head(
     return answer.strip().partition(";")[0]
 
 
-def has_ended(submission: str) -> bool:
-    """False where Slurm cannot be asked."""
+def queued_jobs(submission: str, role: str) -> set[str] | None:
+    """The ids of those that wait or run, or None where Slurm cannot be asked."""
+    words = ["squeue", "--all", "--noheader", "--format=%i", f"--name={job_name(submission, role)}"]
     with suppress(JobError):
-        name = job_name(submission, "head")
-        return not _call(["squeue", "--all", "--noheader", f"--name={name}"], seconds=5).strip()
-    return False
+        return set(_call(words, seconds=5).split())
+    return None
 
 
 def cancel_jobs(submission: str) -> None:

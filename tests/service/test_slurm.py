@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import pandas as pd
 import psutil
 import pytest
 from bench import ENDLESS, STUDY, assert_same_tables, ended, state_of, until
@@ -19,9 +20,9 @@ def _slurm():
     until(lambda: not queue(), "an empty queue")
 
 
-def queue(role=""):
-    """The ids of the jobs that wait or run."""
-    words = ["squeue", "--noheader", "--states=PD,R", "--format=%i %j"]
+def queue(role="", states="PD,R"):
+    """The ids of the jobs in these states: by default, those that wait or run."""
+    words = ["squeue", "--noheader", f"--states={states}", "--format=%i %j"]
     lines = subprocess.run(words, capture_output=True, text=True, check=True).stdout.splitlines()
     return [line.split()[0] for line in lines if f"lci-{role}" in line]
 
@@ -52,6 +53,53 @@ def test_a_cancelled_worker_job_is_replaced_and_nothing_is_exposed(bench, undist
     assert len(list(run.glob("logs/*.log"))) == 2
     for file in [run / "run.json", *run.glob("logs/*")]:
         assert "hunter2" not in file.read_text()
+
+
+def test_a_worker_job_that_reaches_its_walltime_is_replaced(bench, analysis, undisturbed_analysis):
+    bench.hold("Fitting")
+    # A minute is Slurm's least. The chunks die with the only worker.
+    bench.submit({**analysis, "cluster": {**CLUSTER, "walltime": "00:01:00"}})
+    bench.held_driver()
+    (first,) = queue("worker")
+    until(lambda: first in queue("worker", "TIMEOUT"), "the walltime")
+    bench.release()
+    assert_same_tables(bench.run, undisturbed_analysis)
+
+
+def first_in_workers(command):
+    return {
+        **CLUSTER,
+        "prologue": [f"if [[ $SLURM_JOB_NAME == lci-worker-* ]]; then {command}; fi"],
+    }
+
+
+def test_a_worker_job_that_dies_before_it_connects_is_replaced(bench, undisturbed_study):
+    once = bench.folder / "died"
+    bench.submit({**STUDY, "cluster": first_in_workers(f"mkdir {once} && exit 1")})
+    assert_same_tables(bench.run, undisturbed_study)
+    assert once.exists()
+
+
+def test_worker_jobs_that_always_die_end_the_run(bench):
+    bench.submit({**STUDY, "cluster": first_in_workers("echo no such module; exit 1")})
+    error = ended(bench.run).error
+    (log,) = bench.run.glob("logs/*-workers.log")
+    assert "3 worker jobs in a row ended" in error
+    assert str(log) in error
+    assert log.read_text().count("no such module") == 3
+
+
+def test_a_foreground_command_takes_a_profile(bench, frame, analysis, undisturbed_analysis):
+    profile = bench.folder / "profile.toml"
+    profile.write_text('[cluster]\nmemory = "1GB"\ninterface = "lo"\n')
+    options = ["--stats", "lci,q3,g2", "--chunk-rows", analysis["chunk_rows"], "--no-report"]
+    options += ["--cluster", profile, "--out", bench.run]
+    pd.concat([frame, frame * 2]).to_csv(bench.folder / "bad.csv", index=False)
+    assert "has the value" in bench.command("analyze", "bad.csv", *options, expect=2).stderr
+    bench.command("analyze", analysis["input"], *options)
+    assert_same_tables(bench.run, undisturbed_analysis)
+    logs = bench.run.glob("logs/*-workers.log")
+    assert ["Registered to" in log.read_text() for log in logs] == [True, True]
 
 
 def test_an_analysis_on_a_profile_survives_the_end_of_its_head_job(
