@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 from common import ordinary_exam, timed, timed_process
+from peers import peer_latent
 
 import lci_dask
 
@@ -27,33 +28,13 @@ PATIENCE = float(os.environ.get("PATIENCE", "300"))
 
 def pypi_job(job, folder):
     import mirt
-    from mirt.estimation import EMEstimator, GaussianDensity
 
     x = pd.read_csv(Path(folder, "exam.csv")).to_numpy()
     if job == "3pl":
         options = {"n_quadpts": 61, "accelerate": "squarem", "compute_standard_errors": False}
         fit = partial(mirt.fit_mirt, x, "3PL", **options)
     else:
-        bank = pd.read_csv(Path(folder, "bank.csv"))
-        slopes = bank.filter(like="slope").to_numpy()
-        size = slopes.shape[1]
-        if size == 1:
-            model = mirt.TwoParameterLogistic(len(bank))
-            model.set_parameters(
-                discrimination=slopes[:, 0], difficulty=-bank.intercept.to_numpy() / slopes[:, 0]
-            )
-        else:
-            model = mirt.MultidimensionalModel(len(bank), size)
-            model.set_parameters(slopes=slopes, intercepts=bank.intercept.to_numpy())
-        model.set_free_parameter_masks(
-            {name: values != values for name, values in model.parameters.items()}
-        )
-        density = GaussianDensity(estimate_mean=True, estimate_cov=True, n_dimensions=size)
-        nodes = 61 if size == 1 else 15
-        estimator = EMEstimator(
-            nodes, latent_density=density, compute_standard_errors=False, accelerate="squarem"
-        )
-        fit = partial(estimator.fit, model, x, start="model")
+        fit = peer_latent(x, pd.read_csv(Path(folder, "bank.csv")))
     print("ready", flush=True)
     print(timed(fit, 1)[0])
 

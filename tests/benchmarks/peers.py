@@ -1,6 +1,7 @@
 """What lci-dask is timed against. The peer is PyPI's `mirt`: `pip install mirt`."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 
@@ -10,16 +11,42 @@ def peer_codes(x):
     return (np.nan_to_num(x, nan=-1) if x.dtype.kind == "f" else x).astype(np.int_, copy=False)
 
 
-def peer_analysis(x):
+def peer_analysis(x, model="2PL"):
     """The peer's fastest fit (SQUAREM, no standard errors), Q3 and G²: (slopes, intercepts)."""
     import mirt
     from mirt.diagnostics.ld import compute_ld_statistics
 
     x = peer_codes(x)
-    fit = mirt.fit_mirt(x, "2PL", n_quadpts=61, accelerate="squarem", compute_standard_errors=False)
+    fit = mirt.fit_mirt(x, model, n_quadpts=61, accelerate="squarem", compute_standard_errors=False)
     compute_ld_statistics(fit.model, x)
     slopes = np.ravel(fit.model.parameters["discrimination"])
     return slopes, -slopes * np.ravel(fit.model.parameters["difficulty"])
+
+
+def peer_latent(x, bank):
+    """A call that estimates a normal distribution of ability, with the items held."""
+    import mirt
+    from mirt.estimation import EMEstimator, GaussianDensity
+
+    slopes = bank.filter(regex="^slope(_(?!se$).*)?$").to_numpy()
+    size = slopes.shape[1]
+    if size == 1:
+        model = mirt.TwoParameterLogistic(len(bank))
+        model.set_parameters(
+            discrimination=slopes[:, 0], difficulty=-bank.intercept.to_numpy() / slopes[:, 0]
+        )
+    else:
+        model = mirt.MultidimensionalModel(len(bank), size)
+        model.set_parameters(slopes=slopes, intercepts=bank.intercept.to_numpy())
+    model.set_free_parameter_masks(
+        {name: values != values for name, values in model.parameters.items()}
+    )
+    density = GaussianDensity(estimate_mean=True, estimate_cov=True, n_dimensions=size)
+    nodes = 61 if size == 1 else 15
+    estimator = EMEstimator(
+        nodes, latent_density=density, compute_standard_errors=False, accelerate="squarem"
+    )
+    return partial(estimator.fit, model, x, start="model")
 
 
 def numpy_lci(x, pairs=None):
