@@ -14,16 +14,13 @@ from lci_dask.dependence.network.search import Standard, search
 from lci_dask.dependence.network.verdicts import Verdicts
 from lci_dask.dependence.q3 import q3
 from lci_dask.errors import InputError
-from lci_dask.irt.calibration import Fit, calibrate, estimable_groups, reference_group
+from lci_dask.irt.anchoring import fit_items
+from lci_dask.irt.calibration import Fit
 from lci_dask.irt.em import MAX_PASSES
-from lci_dask.irt.grid import Grid
 from lci_dask.irt.latent import fit_distributions
-from lci_dask.irt.layout import ItemModel, Layout
+from lci_dask.irt.layout import ItemModel
 from lci_dask.irt.model import Model
-from lci_dask.irt.quadrature import Exposure
-from lci_dask.irt.sample import draw_sample
 from lci_dask.irt.screening import LEAST_ITEMS, Screening
-from lci_dask.irt.start import starting_model
 from lci_dask.progress import Progress
 from lci_dask.responses.arrays import Flags, Floats
 from lci_dask.responses.census import Census, take_census
@@ -71,14 +68,7 @@ class Exam:
         matrix, census = self.fitted
         if self.bank is not None:
             return fit_distributions(matrix, self.bank, census, max_passes=max_passes)
-        start = starting_model(census, self.screening.linked_sets)
-        layout = Layout.of_calibration(
-            start, item_model, estimable_groups(census), reference_group(census)
-        )
-        grid = Grid.of(layout.template, Exposure.of(census))
-        # Without guessing a fit takes few passes as it is.
-        sample = draw_sample(matrix, census, start) if item_model == "3pl" else None
-        return calibrate(matrix, layout, grid, max_passes, sample=sample)
+        return fit_items(matrix, census, self.screening.linked_sets, item_model, max_passes)
 
     def testable(self) -> Flags:
         """(items, items): both items are usable, and vary among those who answered both."""

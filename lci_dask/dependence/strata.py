@@ -12,7 +12,7 @@ from lci_dask.jit import count_ones, inline, kernel, lowest_one
 from lci_dask.responses.arrays import Bytes, Floats, Integers, Words, mask_of
 from lci_dask.responses.patterns import Patterns, deal, hash_slots, same_booklet
 
-_CROWDED = 256
+_CROWDED = 512
 _FIRST, _SECOND = 1, 2
 _SMALL_COUNTS = np.arange(4096.0)
 _N_LOG_N = _SMALL_COUNTS * np.log2(np.maximum(_SMALL_COUNTS, 1))
@@ -96,6 +96,7 @@ def _search(
     alone. It is all 0 between buckets.
     """
     crowded = stop = 0
+    masks = _leading_mask(first), _leading_mask(second)
     for slot in range(len(ends)):
         start, stop = stop, ends[slot]
         if stop - start > len(leading):
@@ -106,7 +107,7 @@ def _search(
             continue
         # Links are (p, q, i, j): patterns p and q differ in items i and j, or in i = j alone.
         n_singles = n_doubles = 0
-        for candidate in range(_near(correct, order, start, stop, leading, candidates)):
+        for candidate in range(_near(correct, order, start, stop, masks, leading, candidates)):
             p, q = candidates[candidate] >> 32, candidates[candidate] & 0xFFFFFFFF
             one, other = order[start + p], order[start + q]
             distance, i, j = _differences(correct, one, other)
@@ -143,19 +144,42 @@ def _search(
 
 
 @inline
+def _leading_mask(items: Integers) -> np.uint64:
+    mask = np.uint64(0)
+    for item in items:
+        mask |= np.uint64(item < 64) << np.uint64(item & 63)
+    return mask
+
+
+@inline
 def _near(
-    correct: Words, order: Integers, start: int, stop: int, leading: Words, candidates: Integers
+    correct: Words,
+    order: Integers,
+    start: int,
+    stop: int,
+    masks: tuple[np.uint64, np.uint64],
+    leading: Words,
+    candidates: Integers,
 ) -> int:
-    """List the bucket's pairs that differ in at most two of the first 64 items, as p << 32 | q."""
+    """List as p << 32 | q the bucket's pairs that, within the first 64 items, differ in at most
+    one item of each mask."""
     for p in range(stop - start):
         leading[p] = correct[order[start + p], 0]
-    found = np.uint64(0)
+    found, one = np.uint64(0), np.uint64(1)
     for p in range(1, stop - start):
         own = leading[p]
-        for q in range(p):
-            # Always written, seldom kept: a branch here would be mispredicted.
-            candidates[found] = p << 32 | q
-            found += np.uint64(count_ones(own ^ leading[q]) <= 2)
+        for first in range(0, p, 64):
+            # A loop that only sets bits vectorises.
+            close = np.uint64(0)
+            for bit in range(np.uint64(min(64, p - first))):
+                differ = own ^ leading[np.uint64(first) + bit]
+                among = differ & masks[0]
+                differ ^= among & (np.uint64(0) - among)
+                among = differ & masks[1]
+                close |= np.uint64(differ == among & (np.uint64(0) - among)) << bit
+            while close:
+                candidates[found] = p << 32 | first + lowest_one(close)
+                found, close = found + one, close & (close - one)
     return int(np.int64(found))
 
 

@@ -4,9 +4,10 @@ The E-step sums each group's sufficient statistics (Hanson's eq. 5). A distribut
 sums into the gradient and the complete-data information of its parameters.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -14,6 +15,21 @@ from lci_dask.responses.arrays import Floats, Integers
 
 # On the scale of the items. A group that reaches one of these cannot be estimated.
 _MOST_MEAN, _LEAST_DEVIATION, _MOST_DEVIATION = 10.0, 0.05, 8.0
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """Of several groups at once. An examinee's complete-data score is mapping (t - centre)."""
+
+    mapping: Floats  # (groups, parameters, statistics)
+    centre: Floats  # (groups, statistics)
+    information: Floats  # (groups, parameters, parameters) of one examinee's complete data
+    moment_slopes: Floats  # (groups, moments, parameters): the mean, the covariance's triangle
+
+    @staticmethod
+    def of(groups: Sequence["Distribution"]) -> "Derivatives":
+        """They are all of one kind."""
+        return groups[0].derivatives(groups)
 
 
 class Distribution(Protocol):
@@ -36,20 +52,14 @@ class Distribution(Protocol):
     def penalties(self) -> Floats:
         """The precision of a normal prior about 0 on each parameter."""
 
-    def moment_slopes(self) -> Floats:
-        """The derivatives of the mean and of the covariance's triangle by the parameters."""
-
     def log_weights(self, nodes: Floats) -> Floats:
         """The log probability of each of the equally spaced nodes of one dimension."""
 
     def statistics(self, nodes: Floats) -> Floats:
         """(nodes, statistics): Hanson's t(theta)."""
 
-    def score_map(self) -> tuple[Floats, Floats]:
-        """(M, m): one examinee's complete-data score is M (t(theta) - m)."""
-
-    def information(self) -> Floats:
-        """One examinee's complete-data information."""
+    @staticmethod
+    def derivatives(groups: Sequence[Any]) -> Derivatives: ...
 
 
 @cache
@@ -113,42 +123,29 @@ class Normal:
     def statistics(self, nodes: Floats) -> Floats:
         return np.array([nodes, nodes * nodes]).T
 
-    def score_map(self) -> tuple[Floats, Floats]:
-        size = len(self.mean)
+    @staticmethod
+    def derivatives(groups: Sequence["Normal"]) -> Derivatives:
+        means = np.array([group.mean for group in groups])
+        covariances = np.array([group.covariance for group in groups])
+        size = means.shape[1]
         rows, columns = triangle(size)
-        # From departures of the statistics to departures of the mean and the covariance.
-        centring, unit = np.eye(size + len(rows)), np.eye(size)
-        centring[size:, :size] -= unit[rows] * self.mean[columns, None]
-        centring[size:, :size] -= unit[columns] * self.mean[rows, None]
-        products = (self.covariance + np.outer(self.mean, self.mean))[rows, columns]
-        return self._pulled_back[0] @ centring, np.concatenate([self.mean, products])
+        factors, precisions = np.linalg.cholesky(covariances), np.linalg.inv(covariances)
+        slopes, central, centring = np.tile(np.eye(size + len(rows)), (3, len(groups), 1, 1))
 
-    def information(self) -> Floats:
-        return self._pulled_back[1]
+        one_side = (rows[:, None] == columns) * factors[:, columns[:, None], rows]
+        other_side = (columns[:, None] == columns) * factors[:, rows[:, None], rows]
+        slopes[:, size:, size:] = one_side + other_side
 
-    def moment_slopes(self) -> Floats:
-        size = len(self.mean)
-        rows, columns = triangle(size)
-        slopes = np.eye(size + len(rows))
-        one_side = (rows[:, None] == columns) * self.factor[columns[:, None], rows]
-        other_side = (columns[:, None] == columns) * self.factor[rows[:, None], rows]
-        slopes[size:, size:] = one_side + other_side
-        return slopes
-
-    @cached_property
-    def _pulled_back(self) -> tuple[Floats, Floats]:
-        """The information of the mean and covariance, with one side and with both on the
-        parameters' scale."""
-        size = len(self.mean)
-        rows, columns = triangle(size)
-        precision = np.linalg.inv(self.covariance)
-        products = precision[rows[:, None], rows] * precision[columns[:, None], columns]
-        products += precision[rows[:, None], columns] * precision[columns[:, None], rows]
+        # The information of the mean and the covariance themselves.
+        products = precisions[:, rows[:, None], rows] * precisions[:, columns[:, None], columns]
+        products += precisions[:, rows[:, None], columns] * precisions[:, columns[:, None], rows]
         halves = np.where(rows == columns, 0.5, 1.0)
-        central = np.zeros((size + len(rows), size + len(rows)))
-        central[:size, :size], central[size:, size:] = (
-            precision,
-            products * halves * halves[:, None],
-        )
-        slopes = self.moment_slopes()
-        return slopes.T @ central, slopes.T @ central @ slopes
+        central[:, :size, :size] = precisions
+        central[:, size:, size:] = products * halves * halves[:, None]
+
+        # From departures of the statistics to departures of the mean and the covariance.
+        centring[:, size:, :size] -= np.eye(size)[rows] * means[:, columns, None]
+        centring[:, size:, :size] -= np.eye(size)[columns] * means[:, rows, None]
+        squares = covariances[:, rows, columns] + means[:, rows] * means[:, columns]
+        pulled = slopes.mT @ central
+        return Derivatives(pulled @ centring, np.hstack([means, squares]), pulled @ slopes, slopes)

@@ -2,9 +2,9 @@
 
 A plain EM step divides the gradient by the complete-data information. In coordinates where that
 information is the identity, Newton's step is the EM's times a "stretch" matrix, which undoes the
-share of information that is missing. The stretch is learnt from the steps taken, and computed
-afresh when a fit is slow, or from a sample at each step of the approach. A step that would lower
-the objective is not taken.
+share of information that is missing. The stretch is learnt from the steps taken. It is computed
+afresh when a fit is slow; near the top, where that is cheap; and on the way there from a sample,
+if there is one. A step that would lower the objective is not taken.
 """
 
 from collections.abc import Callable
@@ -43,6 +43,10 @@ class Problem(Protocol):
     @property
     def bounds(self) -> tuple[Floats, Floats]: ...
 
+    @property
+    def cheap_information(self) -> bool:
+        """Whether the missing information costs only a few passes."""
+
     def evaluate(self, parameters: Floats) -> Point:
         """One pass over the responses."""
 
@@ -77,12 +81,12 @@ def maximise(
     point = problem.evaluate(start)
     root, trace, passes, radius = _root(point), [point.objective], 1, np.inf
     stretch = np.eye(len(start)) if stretch is None else stretch
-    near, moved = False, True
+    near, moved, exact = False, True, exact_start
     while True:
         approaching = not near and moved and passes <= _MOST_SAMPLED_STEPS
         if approaching and (sampled := problem.sampled_information(point.parameters)) is not None:
             stretch = _exact_stretch(root, point.information - sampled)
-        elif passes % _PASSES_BETWEEN_REFRESHES == 0 or (exact_start and passes == 1):
+        elif exact or passes % _PASSES_BETWEEN_REFRESHES == 0:
             stretch = _exact_stretch(root, problem.missing_information(point.parameters))
         gradient = _solve(root, point.gradient)
         step, pull, move, share = _step(point, root, stretch, gradient, problem.bounds)
@@ -92,11 +96,8 @@ def maximise(
             stretch = np.eye(len(start))
             step, pull, move, share = _step(point, root, stretch, gradient, problem.bounds)
             gain = float(step @ pull)
-        converged, arriving, near = (
-            gain < tolerance,
-            gain < _NEAR and not near,
-            near or gain < _NEAR,
-        )
+        converged, arriving = gain < tolerance, gain < _NEAR and not near
+        near, exact = near or arriving, arriving and not exact and problem.cheap_information
         if converged or passes >= max_passes or (arriving and outgrown(point.parameters)):
             return Ascent(point, trace, passes, converged, stretch)
         length = float(np.sqrt(step @ step))

@@ -13,8 +13,7 @@ from lci_dask.responses.patterns import Patterns
 
 def split_by_kernel(chunk: Chunk, curves: Curves) -> tuple[list[Patterns], list[Patterns]]:
     """The booklets for the score kernel, and the patterns after them for the general one."""
-    parts, n_booklets = chunk.parts(), len(chunk.bounds) - 1 if curves.logistic else 0
-    return parts[:n_booklets], parts[n_booklets:]
+    return (chunk.booklets(), chunk.scattered()) if curves.logistic else ([], chunk.parts())
 
 
 def expect(chunk: Chunk, curves: Curves) -> Expectation:

@@ -56,8 +56,11 @@ class Grid:
         return len(self.nodes)
 
     def integrand(self, model: Model, n_terms: int, accuracy: float | None = None) -> GridIntegrand:
-        orders = 0 if accuracy is None else orders_for(model, self.exposure, accuracy)
-        return GridIntegrand(Curves.of(model, self.nodes, n_terms, self.families), orders)
+        curves = Curves.of(model, self.nodes, n_terms, self.families)
+        if accuracy is None or (curves.logistic and self.exposure.complete):
+            # For one booklet the whole expansion has a closed form.
+            return GridIntegrand(curves, self.n_nodes)
+        return GridIntegrand(curves, orders_for(model, self.exposure, accuracy))
 
     def refined(self, model: Model) -> Self | None:
         # A histogram lives on its own nodes.

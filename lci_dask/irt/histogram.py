@@ -5,11 +5,13 @@ differences. The penalty leaves any normal distribution alone, and makes the max
 the data say nothing, as in the tails.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
+from lci_dask.irt.distributions import Derivatives
 from lci_dask.responses.arrays import Floats
 
 N_INTERVALS = 30
@@ -88,10 +90,6 @@ class Histogram:
     def penalties(self) -> Floats:
         return np.append([0.0, 0.0], np.full(self.n_intervals, self.penalty))
 
-    def moment_slopes(self) -> Floats:
-        departures = self.nodes - self.mean
-        return np.array([departures, departures**2]) * self.weights @ self._centred()
-
     def log_weights(self, nodes: Floats) -> Floats:
         assert np.array_equal(nodes, self.nodes)
         return self.log_masses
@@ -99,13 +97,16 @@ class Histogram:
     def statistics(self, nodes: Floats) -> Floats:
         return _basis(len(nodes), self.n_intervals)
 
-    def score_map(self) -> tuple[Floats, Floats]:
-        return np.eye(self.n_intervals + 2), self.weights @ self.statistics(self.nodes)
-
-    def information(self) -> Floats:
-        centred = self._centred()
-        return centred.T * self.weights @ centred
-
-    def _centred(self) -> Floats:
-        statistics = self.statistics(self.nodes)
-        return statistics - self.weights @ statistics
+    @staticmethod
+    def derivatives(groups: Sequence["Histogram"]) -> Derivatives:
+        nodes, weights = groups[0].nodes, np.array([group.weights for group in groups])
+        statistics = groups[0].statistics(nodes)
+        centres, departures = weights @ statistics, nodes - (weights @ nodes)[:, None]
+        centred = statistics - centres[:, None]
+        weighted = centred * weights[:, :, None]
+        return Derivatives(
+            np.tile(np.eye(centres.shape[1]), (len(groups), 1, 1)),
+            centres,
+            centred.mT @ weighted,
+            np.stack([departures, departures**2], axis=1) @ weighted,
+        )

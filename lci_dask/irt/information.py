@@ -40,7 +40,7 @@ def _add_scattered(total: Floats, parts: list[Patterns], curves: Curves, orders:
         if curves.n_terms:
             block = _expanded(score, tile.patterns, posteriors, curves, orders)
         else:
-            block = _of_statistics(posteriors, tile.patterns.weight, curves)
+            block = _of_shared(posteriors, tile.patterns.weight, curves.statistics)
         add_block(total, score.places(tile.patterns.group[0]), block)
     if curves.n_terms and curves.model.guessing.any():
         # With guessing, the observed complete-data information differs from the expected.
@@ -62,22 +62,28 @@ def _expanded(
     return block
 
 
-def _of_statistics(posteriors: Floats, weight: Floats, curves: Curves) -> Floats:
-    """With known items the score is the same function for everyone, and needs no expansion."""
-    means, statistics = posteriors @ curves.statistics, curves.statistics
-    return statistics.T * (weight @ posteriors) @ statistics - means.T * weight @ means
+def _of_shared(posteriors: Floats, weight: Floats, score: Floats) -> Floats:
+    """A (nodes, columns) score that is the same function for everyone needs no expansion."""
+    means = posteriors @ score
+    return score.T * (weight @ posteriors) @ score - means.T * weight @ means
 
 
 def _of_booklet(ladder: Ladder, curves: Curves, orders: int) -> Floats:
-    """The same sum, where a score is a shared function of ability plus ability times answers."""
+    """The same sum, where a score is a shared function of ability plus ability times answers.
+
+    It is cut at the same order as for scattered patterns, since which those are depends on chunks.
+    """
     shared = ScoreTable(curves, ladder.items).if_answered
     means = ladder.posteriors @ curves.nodes
     on_rungs, _ = ladder.spread(means)
     if not curves.n_terms:
-        return _of_statistics(ladder.posteriors, on_rungs, curves)
-    basis = _basis(ladder.posteriors, curves, orders, np.ones(len(means)))
-    flat = basis.reshape(-1, len(curves.nodes))
-    block: Floats = shared.T @ ((flat.T * np.repeat(on_rungs, orders)) @ flat) @ shared
+        return _of_shared(ladder.posteriors, on_rungs, shared)
+    if orders >= len(curves.nodes):
+        block = _of_shared(ladder.posteriors, on_rungs, shared)
+    else:
+        basis = _basis(ladder.posteriors, curves, orders, np.ones(len(means)))
+        flat = basis.reshape(-1, len(curves.nodes))
+        block = shared.T @ ((flat.T * np.repeat(on_rungs, orders)) @ flat) @ shared
     slopes = slice(0, 2 * len(ladder.items), 2)
     centred = ladder.posteriors * (curves.nodes - means[:, None])
     cross = ladder.spread_by_item() @ centred @ shared

@@ -3,7 +3,9 @@
 import numpy as np
 
 from lci_dask.irt.contract import Integrand, Rule
+from lci_dask.irt.distributions import Derivatives
 from lci_dask.irt.em import Point
+from lci_dask.irt.grid import Grid
 from lci_dask.irt.layout import Layout
 from lci_dask.irt.model import Model
 from lci_dask.irt.sample import score_products
@@ -29,6 +31,11 @@ class Likelihood:
         self.prior_means, self.prior_precisions = (side[self._free] for side in layout.prior())
         self._level = layout.guessing_level()[self._free]
 
+    @property
+    def cheap_information(self) -> bool:
+        logistic = self.layout.n_terms == 2
+        return logistic and isinstance(self.rule, Grid) and self.rule.exposure.in_booklets
+
     def model(self, parameters: Floats) -> Model:
         vector = self._template.copy()
         vector[self._free] = parameters
@@ -49,12 +56,12 @@ class Likelihood:
             sums.item_scores, model.n_items
         )
         layout.families.add_curvature(information, sums.item_information, model.n_items)
-        for group in layout.moving_groups:
-            ability, places = model.abilities[group], layout.groups[group]
-            mapping, centre = ability.score_map()
-            weight = sums.group_weights[group]
-            gradient[places] = mapping @ (sums.group_statistics[group] - weight * centre)
-            information[places[:, None], places] = weight * ability.information()
+        if layout.moving_groups:
+            own, places = Derivatives.of(model.abilities), layout.groups
+            weights = sums.group_weights[:, None]
+            departures = sums.group_statistics - weights * own.centre
+            gradient[places] = np.vecdot(own.mapping, departures[:, None])
+            information[places[:, :, None], places[:, None]] = weights[:, None] * own.information
         information = self._of_free(information)
         information.flat[:: len(information) + 1] += self.prior_precisions
         pull = self.prior_precisions * (self.prior_means - parameters)
@@ -79,10 +86,10 @@ class Likelihood:
 
     def of_parameters(self, square: Floats, model: Model) -> Floats:
         """From a matrix over the E-step's places to one over the free parameters."""
-        for group in self.layout.moving_groups:
-            mapping, places = model.abilities[group].score_map()[0], self.layout.groups[group]
-            square[places] = mapping @ square[places]
-            square[:, places] = square[:, places] @ mapping.T
+        if self.layout.moving_groups:
+            mappings, places = Derivatives.of(model.abilities).mapping, self.layout.groups
+            for side in (square, square.T):
+                side[places] = mappings @ side[places]
         return self._of_free(square)
 
     def _of_free(self, square: Floats) -> Floats:

@@ -15,6 +15,7 @@ from lci_dask.irt.model import Model
 from lci_dask.irt.products import SLAB
 from lci_dask.responses.arrays import Floats
 from lci_dask.responses.census import Census
+from lci_dask.responses.patterns import LARGE_BOOKLET
 
 _HALF_WIDTH = 6.0
 _LEAST_NODES, _MOST_NODES = 64, 1024
@@ -28,10 +29,18 @@ class Exposure:
 
     shares: Floats  # (items,) the share of examinees who answered each
     longest: int  # the most items that anyone answered
+    complete: bool  # there is one group, and every row answers every item
+    in_booklets: bool  # many examinees of a group tend to answer the same items
 
     @classmethod
     def of(cls, census: Census) -> Self:
-        return cls(census.n.diagonal() / census.group_n.sum(), int(census.lengths.nonzero()[0][-1]))
+        answers, n_groups = census.n.diagonal(), len(census.group_n)
+        everyone, longest = census.group_n.sum(), int(census.lengths.nonzero()[0][-1])
+        complete = bool(n_groups == 1 and answers.min() == census.lengths.sum())
+        # The items of a block have the same number of answers; scattered gaps make them differ.
+        blocks = len(np.unique(answers))
+        large = 3 * blocks <= len(answers) and everyone >= LARGE_BOOKLET * blocks * n_groups
+        return cls(answers / everyone, longest, complete, complete or bool(large))
 
 
 def _item_information(model: Model, theta: Floats) -> Floats:

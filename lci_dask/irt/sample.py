@@ -13,6 +13,7 @@ import numpy as np
 
 from lci_dask.irt.contract import Integrand
 from lci_dask.irt.curves import Curves
+from lci_dask.irt.distributions import Derivatives
 from lci_dask.irt.general_kernel import OutcomeTables
 from lci_dask.irt.model import Model
 from lci_dask.irt.quadrature import Exposure, grid_for
@@ -66,7 +67,7 @@ def _draw(curves: Curves, wanted: Floats, sizes: Floats, chunk: Chunk) -> _Drawn
 
 def score_products(sample: Chunk, model: Model, integrand: Integrand, n_places: int) -> Floats:
     """(places, places): an estimate of the information that is never indefinite."""
-    centres = [ability.score_map()[1] for ability in model.abilities]
+    centres = Derivatives.of(model.abilities).centre
     total, roots, start = np.zeros((n_places, n_places)), np.sqrt(sample.patterns.weight), 0
     for scores in integrand.scores(sample):
         values = scores.centred(centres[scores.group])

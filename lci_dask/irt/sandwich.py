@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from lci_dask.irt.contract import Integrand
+from lci_dask.irt.distributions import Derivatives
 from lci_dask.irt.model import Model
 from lci_dask.responses.arrays import Floats
 from lci_dask.responses.matrix import ResponseMatrix, Sums
@@ -21,7 +22,7 @@ class GradientSpread(Sums):
 def gradient_spread(
     matrix: ResponseMatrix, design: Design, model: Model, integrand: Integrand, n_places: int
 ) -> GradientSpread:
-    centres = np.array([ability.score_map()[1] for ability in model.abilities])
+    centres = Derivatives.of(model.abilities).centre
     return reduce_units(matrix, design, partial(_summarise, integrand, centres, n_places))
 
 

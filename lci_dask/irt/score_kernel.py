@@ -21,6 +21,8 @@ _STENCIL = LANES
 _LAGRANGE = np.linalg.inv(np.vander(np.arange(-3.0, 5.0), increasing=True))
 # The rungs' spacing times the grid's width: posteriors change with score times ability.
 _RUNG = 1.5
+# Over more, the tails that `exp` clips could grow until they count.
+_RUNGS_BY_RATIO = 16
 _BYTE_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float64)
 
 
@@ -28,6 +30,8 @@ _BYTE_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float64)
 class Ladder:
     booklet: Patterns
     items: Integers  # those of the booklet
+    used: Integers  # the bytes of a pattern that hold them
+    bits: Integers  # (items,) their places within those bytes
     places: Floats  # (patterns,) where each stands on the ladder, in rungs
     posteriors: Floats  # (rungs, nodes)
     log_marginals: Floats  # (rungs,) without the intercepts of the right answers
@@ -36,18 +40,21 @@ class Ladder:
     def of(cls, booklet: Patterns, curves: Curves) -> Self:
         items = items_of(booklet.answered[0])
         spacing = _RUNG / (curves.nodes[-1] - curves.nodes[0])
-        steps = np.zeros(8 * (items[-1] // 8 + 1))
-        steps[items] = curves.model.slopes[items, 0] / spacing
+        used = booklet.answered[0].view(np.uint8).nonzero()[0]
+        bits = 8 * np.searchsorted(used, items >> 3) + (items & 7)
+        steps = np.zeros(8 * len(used))
+        steps[bits] = curves.model.slopes[items, 0] / spacing
         # One spare rung at each end absorbs rounding.
         lowest = np.floor(steps[steps < 0].sum()) - 1
         n_rungs = int(steps[steps > 0].sum() - lowest) + _STENCIL + 1
         places = np.empty(len(booklet))
-        _place(booklet.correct.view(np.uint8), steps.reshape(-1, 8) @ _BYTE_BITS.T, -lowest, places)
+        by_byte = steps.reshape(-1, 8) @ _BYTE_BITS.T
+        _place(booklet.correct.view(np.uint8), used, by_byte, -lowest, places)
         scores = spacing * (np.arange(n_rungs) + lowest - (_STENCIL // 2 - 1))
         base = curves.log_prior[booklet.group[0]] + curves.log_wrong[items].sum(axis=0)
         posteriors, log_marginals = np.empty((n_rungs, len(base))), np.empty(n_rungs)
-        _tilt(base, curves.nodes, scores, posteriors, log_marginals)
-        return cls(booklet, items, places, posteriors, log_marginals)
+        _tilt(base, curves.nodes, scores, np.exp(spacing * curves.nodes), posteriors, log_marginals)
+        return cls(booklet, items, used, bits, places, posteriors, log_marginals)
 
     def spread(self, on_rungs: Floats) -> tuple[Floats, Floats]:
         """The weight on each rung; and for each item, over its right answers, the weighted sums
@@ -55,9 +62,9 @@ class Ladder:
         booklet = self.booklet
         weights, values = np.zeros(len(on_rungs)), np.empty(len(booklet))
         _spread(self.places, booklet.weight, on_rungs, weights, values)
-        by_byte = np.zeros((self.items[-1] // 8 + 1, 256, 2))
-        _sum_by_byte(booklet.correct.view(np.uint8), values, booklet.weight, by_byte)
-        return weights, (_BYTE_BITS.T @ by_byte).reshape(-1, 2)[self.items]
+        by_byte = np.zeros((len(self.used), 256, 2))
+        _sum_by_byte(booklet.correct.view(np.uint8), self.used, values, booklet.weight, by_byte)
+        return weights, (_BYTE_BITS.T @ by_byte).reshape(-1, 2)[self.bits]
 
     def spread_by_item(self) -> Floats:
         """(items, rungs): the weight on each rung of those who had the item right."""
@@ -74,30 +81,45 @@ class Ladder:
 
 @kernel
 def _tilt(
-    base: Floats, nodes: Floats, scores: Floats, posteriors: Floats, log_marginals: Floats
+    base: Floats,
+    nodes: Floats,
+    scores: Floats,
+    ratios: Floats,
+    posteriors: Floats,
+    log_marginals: Floats,
 ) -> None:
+    """Each rung's posterior is the last one's times `ratios`, and now and then computed afresh."""
+    level = 0.0
     for rung in range(len(scores)):
-        score, top, mass = scores[rung], -np.inf, 0.0
-        # Any value near the top serves to scale the terms.
-        for node in range(0, len(nodes), 2):
-            top = max(top, base[node] + score * nodes[node])
-        for node in range(len(nodes)):
-            term = exp(base[node] + score * nodes[node] - top)
-            posteriors[rung, node] = term
-            mass += term
+        score, mass = scores[rung], 0.0
+        if rung % _RUNGS_BY_RATIO:
+            for node in range(len(nodes)):
+                term = posteriors[rung - 1, node] * ratios[node]
+                posteriors[rung, node] = term
+                mass += term
+        else:
+            level = -np.inf
+            for node in range(len(nodes)):
+                level = max(level, base[node] + score * nodes[node])
+            for node in range(len(nodes)):
+                term = exp(base[node] + score * nodes[node] - level)
+                posteriors[rung, node] = term
+                mass += term
         scale = 1 / mass
         for node in range(len(nodes)):
             posteriors[rung, node] *= scale
-        log_marginals[rung] = top + np.log(mass)
+        level += np.log(mass)
+        log_marginals[rung] = level
 
 
 @kernel
-def _place(correct: Bytes, by_byte: Floats, origin: float, places: Floats) -> None:
+def _place(correct: Bytes, used: Integers, by_byte: Floats, origin: float, places: Floats) -> None:
     for row in range(len(places)):
         places[row] = origin
-    for byte in range(len(by_byte)):
+    for at in range(len(used)):
+        byte = np.uint64(used[at])
         for row in range(len(places)):
-            places[row] += by_byte[byte, correct[row, byte]]
+            places[row] += by_byte[at, correct[row, byte]]
 
 
 @inline
@@ -126,13 +148,15 @@ def _spread(
 
 
 @kernel
-def _sum_by_byte(correct: Bytes, values: Floats, weight: Floats, by_byte: Floats) -> None:
+def _sum_by_byte(
+    correct: Bytes, used: Integers, values: Floats, weight: Floats, by_byte: Floats
+) -> None:
     for row in range(len(weight)):
         own, value = weight[row], weight[row] * values[row]
-        for byte in range(len(by_byte)):
-            code = correct[row, byte]
-            by_byte[byte, code, 0] += value
-            by_byte[byte, code, 1] += own
+        for at in range(len(used)):
+            code = correct[row, np.uint64(used[at])]
+            by_byte[at, code, 0] += value
+            by_byte[at, code, 1] += own
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -100,13 +100,17 @@ class Chunk:
     def booklets(self) -> list[Patterns]:
         return [self.patterns[start:stop] for start, stop in pairwise(self.bounds)]
 
-    def scattered(self) -> Patterns:
-        """The patterns outside the large booklets."""
-        return self.patterns[self.bounds[-1] :]
+    def scattered(self) -> list[Patterns]:
+        """The patterns outside the large booklets, if there are any."""
+        return [self.patterns[self.bounds[-1] :]] if self.bounds[-1] < len(self.patterns) else []
 
     def parts(self) -> list[Patterns]:
-        """All patterns, in order, in runs that are worth handling apart."""
-        return [part for part in (*self.booklets(), self.scattered()) if len(part)]
+        """All patterns, in order: runs of booklets with the same items, then the rest."""
+        bounds = self.bounds
+        if len(bounds) > 2:
+            masks = self.patterns.answered[list(bounds[:-1])]
+            bounds = (0, *compress(bounds[1:], (masks[1:] != masks[:-1]).any(axis=1)), bounds[-1])
+        return [self.patterns[start:stop] for start, stop in pairwise(bounds)] + self.scattered()
 
     def tiles(self) -> Iterator[Tile]:
         for part in self.parts():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lci_dask.errors import InputError, listed
 from lci_dask.irt.calibration import LEAST_GROUP_PER_DIMENSION, Fit, estimable_groups
-from lci_dask.irt.distributions import triangle
+from lci_dask.irt.distributions import Derivatives, triangle
 from lci_dask.irt.uncertainty import Uncertainty
 from lci_dask.responses.census import Census
 
@@ -42,10 +42,11 @@ def latent_table(
         for row, column in zip(rows, columns, strict=True)
     ]
     estimable, records = estimable_groups(census, len(dimensions)), []
+    moment_slopes = Derivatives.of(fit.model.abilities).moment_slopes
     for group, (label, ability) in enumerate(
         zip(groups or _EVERYONE, fit.model.abilities, strict=True)
     ):
-        places, slopes = fit.layout.groups[group], ability.moment_slopes()
+        places, slopes = fit.layout.groups[group], moment_slopes[group]
         own = errors.covariance[places[:, None], places]
         estimates = np.append(ability.mean, ability.covariance[rows, columns])
         variances = np.vecdot(slopes @ np.nan_to_num(own), slopes)

@@ -30,6 +30,8 @@ _BATCH_PAIRS = 200_000
 _BATCH_REPLICATES = 200
 _MOST_BATCH_PAIRS = 10_000_000
 _BATCHES_A_WORKER = 8
+# About how many plain replicates the network costs.
+_NETWORK_EFFORT = 10
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def _study(job: StudyJob, cases: list[Case], context: Context) -> Outcome:
 
     def units() -> Iterator[_Unit]:
         for case in cases:
-            size = job.batch_size or _batch_size(case, share)
+            size = job.batch_size or _batch_size(case, job.stats, share)
             spans = remaining(done.get(case.name, ()), case.replicates, size)
             yield from (_Unit(case, span) for span in spans)
 
@@ -138,9 +140,11 @@ def _take_up(
     return done, unusable
 
 
-def _batch_size(case: Case, share: int) -> int:
+def _batch_size(case: Case, stats: Sequence[str], share: int) -> int:
     """At most `share`, so that a small study still occupies every worker."""
-    by_work = _BATCH_RESPONSES // (case.examinees * case.n_items)
+    effort = 1 + _NETWORK_EFFORT * ("network" in stats)
+    effort += case.rules.n_draws * ("lci_bootstrap" in stats)
+    by_work = _BATCH_RESPONSES // (case.examinees * case.n_items * effort)
     return max(1, min(share, by_work, _BATCH_PAIRS // case.n_pairs, _BATCH_REPLICATES))
 
 

@@ -13,11 +13,11 @@ from lci_dask.dependence.network.consequences import (
     functions_of_others,
     reliability,
     second_dimension,
-    standardised,
 )
 from lci_dask.dependence.network.verdicts import Verdict, Verdicts
 from lci_dask.errors import InputError, listed
 from lci_dask.io.model_writer import to_toml
+from lci_dask.irt.anchoring import standardised
 from lci_dask.irt.histogram import Histogram
 from lci_dask.irt.model import Model
 from lci_dask.responses.arrays import Floats

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 
 import lci_dask
 from lci_dask.dependence.core import Exam, examine
+from lci_dask.irt import anchoring
 
 
 @pytest.mark.parametrize("missing", [0, 0.2])
@@ -49,3 +50,18 @@ def test_the_likelihood_never_falls_and_the_fit_ends(seed, n_items, n_rows):
     assert (np.diff(trace) >= 1e-11 * trace[1:]).all()
     assert fit.converged
     assert np.abs(fit.model.slopes).max() <= 17
+
+
+@pytest.mark.parametrize("item_model", ["rasch", "2pl", "3pl"])
+def test_a_scale_that_floats_ends_where_an_anchored_one_does(item_model, monkeypatch):
+    groups = [{"name": f"g{at:02}", "mean": at / 10 - 1, "sd": 0.8 + at / 50} for at in range(20)]
+    model = {"items": [{"count": 12}], "groups": groups}
+    frame = lci_dask.simulate(model, examinees=4000).responses.reset_index()
+    options = {"group": "group", "stats": "g2", "model": item_model}
+    afloat = lci_dask.analyze(frame, **options)
+    monkeypatch.setattr(anchoring, "_FIRM_SHARE", 0)
+    anchored = lci_dask.analyze(frame, **options)
+    assert afloat.summary["passes"] < anchored.summary["passes"]
+    for table, column in (("items", "intercept"), ("items", "slope"), ("latent", "estimate")):
+        ours, theirs = (getattr(result, table)[column].to_numpy() for result in (afloat, anchored))
+        assert ours == pytest.approx(theirs, abs=1e-4)

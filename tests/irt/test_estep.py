@@ -33,6 +33,13 @@ def test_the_two_kernels_agree(n_items):
         np.testing.assert_allclose(fast, general, rtol=1e-8, atol=1e-6)
 
 
+def test_the_closed_form_is_the_limit_of_the_expansion():
+    x, slopes, intercepts = exam(2000, 12, seed=5)
+    chunk, curves = in_memory(x).chunk, Curves.of(Model.two_parameter(slopes, intercepts), NODES, 2)
+    exact, expanded = (missing_information(chunk, curves, n).matrix for n in (len(NODES), 30))
+    np.testing.assert_allclose(exact, expanded, rtol=1e-6, atol=1e-5)
+
+
 def test_patterns_that_underflow_keep_their_likelihood():
     slopes, intercepts = np.full(400, 3.0), np.repeat([6.0, -6.0], 200)
     x = np.repeat([[0.0, 1.0], [1.0, 0.0]], 200, axis=1)

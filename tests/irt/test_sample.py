@@ -3,6 +3,7 @@ import pytest
 
 import lci_dask
 from lci_dask.dependence import core
+from lci_dask.irt import anchoring
 from lci_dask.irt.sample import draw_sample
 from lci_dask.irt.start import starting_model
 from lci_dask.responses.chunk import Chunk, Rows
@@ -39,7 +40,7 @@ def test_a_small_exam_or_a_short_test_has_none(x):
 
 def test_it_shortens_the_path_and_leaves_the_maximum(x, monkeypatch):
     steered = exam_of(x).fit("3pl")
-    monkeypatch.setattr(core, "draw_sample", lambda *_: None)
+    monkeypatch.setattr(anchoring, "draw_sample", lambda *_: None)
     plain = exam_of(x).fit("3pl")
     assert steered.passes < plain.passes
     assert steered.ascent.point.parameters == pytest.approx(plain.ascent.point.parameters, abs=1e-4)

@@ -1,18 +1,15 @@
 """What the dependence does to the test, and what kind of dependence it looks like."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from lci_dask.dependence.network.absent_arcs import ScoreTests
 from lci_dask.dependence.network.search import Network
-from lci_dask.irt.calibration import Fit, reference_group
+from lci_dask.irt.calibration import Fit
 from lci_dask.irt.contract import Integrand
-from lci_dask.irt.distributions import Distribution, Normal
 from lci_dask.irt.families import ABSENT
-from lci_dask.irt.histogram import Histogram
-from lci_dask.irt.model import Model
 from lci_dask.responses.arrays import Flags, Floats
 from lci_dask.responses.census import Census
 from lci_dask.responses.chunk import Chunk
@@ -42,24 +39,6 @@ def _moments(integrand: Integrand, chunk: Chunk) -> _Moments:
     (means,), (variances,) = integrand.abilities(chunk)
     return _Moments(
         np.array([np.ones_like(means), means, means**2, variances]) @ chunk.patterns.weight
-    )
-
-
-def standardised(model: Model, census: Census) -> Model:
-    """The same model, on the scale where the reference group has mean 0 and variance 1."""
-    reference = model.abilities[reference_group(census)]
-    mean, deviation = reference.mean[0], np.sqrt(reference.covariance[0, 0])
-
-    def moved(ability: Distribution) -> Distribution:
-        if isinstance(ability, Histogram):
-            return replace(ability, nodes=(ability.nodes - mean) / deviation)
-        return Normal((ability.mean - mean) / deviation, ability.covariance / deviation**2)
-
-    return replace(
-        model,
-        slopes=model.slopes * deviation,
-        intercepts=model.intercepts + model.slopes[:, 0] * mean,
-        abilities=tuple(map(moved, model.abilities)),
     )
 
 
