@@ -1,5 +1,6 @@
-"""The service's speeds: python tests/benchmarks/cluster.py answers|analysis|study|passes [SIZE]
+"""The speeds of the commands and of a cluster: python tests/benchmarks/cluster.py PART [SIZE]
 
+The parts are small (which needs Rscript with mirt), answers, analysis, dependent, study and passes.
 A cluster here is a scheduler and one single-threaded worker for each core, on loopback.
 """
 
@@ -22,12 +23,15 @@ from common import ordinary_exam, timed
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
-from lci_dask.engine.runner import ClusterRunner
+import lci_dask
 from lci_dask.progress import Progress
-from lci_dask.service.execute import execute
-from lci_dask.settings.kinds import build_job
 
 N_ITEMS = 180
+JOBS = Path(__file__).parents[2] / "jobs"
+MIRT = (
+    "suppressMessages(library(mirt)); fit <- mirt(read.csv(commandArgs(TRUE)), 1, verbose = FALSE);"
+    "for (type in c('Q3', 'LDG2')) residuals(fit, type = type, verbose = FALSE)"
+)
 
 
 def command(*words):
@@ -66,6 +70,19 @@ def cpu_seconds():
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)
     family = [psutil.Process(), *psutil.Process().children(recursive=True)]
     return ended.ru_utime + ended.ru_stime + sum(sum(p.cpu_times()[:2]) for p in family)
+
+
+def small(folder, _size):
+    exam = JOBS / "lsat7.csv"
+    calls = {
+        "--help": lambda: command("--help"),
+        "LSAT7": lambda: command("analyze", exam, "--no-report", "--overwrite", "--out", folder),
+        "LSAT7, R mirt": lambda: subprocess.check_output(["Rscript", "-e", MIRT, exam]),
+    }
+    # In turns, so that a slow moment of the machine falls on all alike.
+    rounds = [[timed(call, 1)[0] for call in calls.values()] for _ in range(5)]
+    for name, seconds in zip(calls, np.median(rounds, axis=0), strict=True):
+        print(f"{name}: median {seconds:.2f} s")
 
 
 def answers(folder, _size):
@@ -109,8 +126,17 @@ def analysis(folder, size):
     compare(folder, job_file(folder, kind="analyze", input=exam_file(folder, size or 250_000)))
 
 
+def dependent(folder, size):
+    """A shorter test with guessing and dependent pairs, whose passes are many and brief."""
+    from verdict import GUESSING, PLANTED
+
+    model = {"items": [{"count": 45, "guessing": GUESSING}], "pairs": PLANTED}
+    lci_dask.simulate(model, examinees=size or 1_500_000, out=folder / "exam", no_report=True)
+    compare(folder, job_file(folder, kind="analyze", input="exam"))
+
+
 def study(folder, size):
-    compare(folder, job_file(folder, kind="study", cases=list("bcef"), replicates=size or 1300))
+    compare(folder, job_file(folder, kind="study", cases=list("bcef"), replicates=size or 1800))
 
 
 class _Meter(Progress):
@@ -137,7 +163,12 @@ class _Meter(Progress):
 
 
 def passes(folder, size):
-    size, n_chunks = size or 32_000, 8
+    # Workers import this script, and must not have loaded the package before a timed job.
+    from lci_dask.engine.runner import ClusterRunner
+    from lci_dask.service.execute import execute
+    from lci_dask.settings.kinds import build_job
+
+    size, n_chunks = size or 64_000, 64
     job = {"kind": "analyze", "input": exam_file(folder, size)}
     meter = _Meter()
     ClusterRunner.compute = meter.metered(ClusterRunner.compute)
@@ -151,6 +182,7 @@ def passes(folder, size):
 
 
 if __name__ == "__main__":
-    part = {each.__name__: each for each in (answers, analysis, study, passes)}[sys.argv[1]]
+    parts = (small, answers, analysis, dependent, study, passes)
+    part = {each.__name__: each for each in parts}[sys.argv[1]]
     with tempfile.TemporaryDirectory() as scratch:
         part(Path(scratch), int(sys.argv[2]) if sys.argv[2:] else None)
