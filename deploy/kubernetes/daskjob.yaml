@@ -33,7 +33,7 @@ spec:
           image: *image
           # The address that the operator injects says tcp://, so it is not used.
           args: [lci-dask, run, /work/job.toml, --out, /work/run,
-                 --scheduler, "tls://lci-scheduler:8786", --set, worker_timeout=1800]
+                 --scheduler, "tls://lci-scheduler:8786", --worker-timeout, "1800"]
           env: &tls
             - {name: DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION, value: "True"}
             - {name: DASK_DISTRIBUTED__COMM__TLS__CA_FILE, value: /tls/cluster.pem}

@@ -19,8 +19,13 @@ def job_of(context: typer.Context, kind: str | None = None) -> "Job":
 
     options = opt.given(context)
     if kind:
-        return job_from(options | {"kind": kind})
-    return load_job(options.pop("job_file"), options.pop("assignments", []), options)
+        job = job_from(options | {"kind": kind})
+    else:
+        job = load_job(options.pop("job_file"), options.pop("assignments", []), options)
+    # A cluster's job would otherwise start on the login node.
+    if not job.scheduler and any(key.startswith("tls_") for key in options):
+        raise InputError("the TLS options are for a running scheduler. Add --scheduler ADDRESS.")
+    return job
 
 
 def run_in_foreground(context: typer.Context, kind: str | None = None) -> None:

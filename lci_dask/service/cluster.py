@@ -14,6 +14,7 @@ from lci_dask.engine.replay import Replay
 from lci_dask.engine.runner import ClusterRunner, Runner, local_runner, tune_worker
 from lci_dask.errors import InputError, JobError
 from lci_dask.io.storage import without_credentials
+from lci_dask.progress import Progress
 from lci_dask.service.on_scheduler import check_scheduler
 from lci_dask.service.roster import Needs, Roster
 from lci_dask.settings.base import Job
@@ -22,6 +23,8 @@ Connect = Callable[[Job], Any]
 
 _CONNECT_SECONDS = 10
 _WATCH_SECONDS = 1.0
+# A client holds its messages for 10 ms, and each pass would wait behind the last one's release.
+_BATCHING_SECONDS = 0.001
 _LOST = "the connection to the scheduler was lost. Run the job again to resume it."
 
 
@@ -32,6 +35,7 @@ def runner_for(
     replay: Replay | None = None,
     check: Callable[[], None] = lambda: None,
     connect_to: Connect | None = None,
+    progress: Progress | None = None,
 ) -> Iterator[Runner]:
     """The job's scheduler or batch system, else the caller's client, else this machine's threads.
 
@@ -60,12 +64,15 @@ def runner_for(
                 pool.replace_ended(roster.names)
 
         look_over()
+        if progress and not roster.names:
+            progress.stage("Waiting for workers")
         while not roster.names:
             time.sleep(_WATCH_SECONDS / 4)
             look_over()
         # Chunks are cut for all the workers asked for, though few may have started.
         workers = pool.threads if pool else max(1, sum(client.nthreads().values()))
         if job.scheduler or pool:
+            client.scheduler_comm.interval = _BATCHING_SECONDS
             stack.enter_context(_watched(client, look_over))
         yield ClusterRunner(client, workers, home, replay)
 

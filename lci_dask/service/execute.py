@@ -58,7 +58,7 @@ def execute(job: Job, data: Any = None, progress: Progress | None = None) -> Out
     """`data` is a Python caller's input, in place of the job's path."""
     progress, plan = progress or Progress(), plan_of(job, data)
     if job.out is None:
-        with runner_for(job, Needs(plan.inputs)) as runner:
+        with runner_for(job, Needs(plan.inputs), progress=progress) as runner:
             return plan.run(Context(runner, _Nowhere(), progress))
     run = RunDirectory(Place.of(job.out), job, plan)
     if stored := run.stored():
@@ -84,7 +84,7 @@ def carry_out(
     passes = PassFiles(run.place, run.open, lambda: run.is_open, resume=not job.overwrite)
     replay = Replay(passes, json.dumps([__version__, run.identity], sort_keys=True))
     needs = Needs(plan.inputs, heartbeat.lease)
-    with runner_for(job, needs, replay, heartbeat.check, connect_to) as runner:
+    with runner_for(job, needs, replay, heartbeat.check, connect_to, stopwatch) as runner:
         outcome = plan.run(Context(runner, run, stopwatch))
     stopwatch.stage("Writing")
     run.write_tables(outcome, report_of(job, outcome, run))

@@ -20,7 +20,7 @@ class Heartbeat(Progress):
         self, lease: Lease, watcher: Progress, on_loss: Callable[[], None] | None = None
     ) -> None:
         self.lease, self._watcher, self._on_loss = lease, watcher, on_loss
-        self._stage: tuple[str, int | None, float] = ("Starting", None, time.monotonic())
+        self._stage: tuple[str, int | None, float] | None = None
         self._done = 0
         self._loss: Superseded | None = None
         self._ended = threading.Event()
@@ -60,6 +60,8 @@ class Heartbeat(Progress):
                 self._on_loss()
 
     def _progress(self) -> dict[str, Any]:
+        if self._stage is None:
+            return {}
         (name, total, since), done = self._stage, self._done
         left = None
         if total and done:

@@ -86,7 +86,9 @@ class WorkerJobs:
     def _fill(self, ended: list[str] | None = None) -> None:
         async def fill() -> None:
             # New names are taken before the old are given up, so that none is used twice.
-            self._queue.scale(jobs=self._settings.jobs + len(ended or ()))
+            # `scale` would submit in the background, and log a refusal with its traceback.
+            while len(self._queue.worker_spec) < self._settings.jobs + len(ended or ()):
+                self._queue.worker_spec.update(self._queue.new_worker_spec())
             await self._queue.scale_down(ended or ())
 
         try:

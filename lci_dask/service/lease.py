@@ -69,7 +69,10 @@ class Holder:
 
     def heir(self, phase: Literal["running", "tending"]) -> "Holder":
         """This process, as the next holder for the same submission."""
-        kept = ("submission", "target", "batch_job", "log")
+        kept = ["submission", "target", "batch_job", "log"]
+        if phase == "tending":
+            # A stopped run still says how far it came.
+            kept += ["stage", "done", "total"]
         return Holder(phase=phase, **{name: getattr(self, name) for name in kept})
 
 

@@ -137,7 +137,11 @@ def test_jobs_that_never_run(bench):
 
     bench.submit({**STUDY, "cluster": {**CLUSTER, "memory": "9TB"}})
     assert "refused a worker job" in ended(bench.run).error
+    refused = bench.command("run", "job.toml", "--out", bench.run, expect=1)
+    assert "refused a worker job" in refused.stderr
 
     # The node has too few cores for both jobs.
     bench.submit({**STUDY, "cluster": {**CLUSTER, "cores": 4}, "worker_timeout": 2})
-    assert "no worker for 2 s" in ended(bench.run).error
+    found = ended(bench.run)
+    assert "no worker for 2 s" in found.error
+    assert found.stage == "Waiting for workers"

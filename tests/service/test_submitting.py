@@ -44,6 +44,7 @@ def test_a_detached_study_is_watched_cancelled_and_resumed(bench, command, undis
     assert command("cancel", bench.run).exit_code == 0
     until(lambda: is_gone(pid), "the driver's end")
     assert record_of(bench.run)["state"] == "cancelled"
+    assert " of 1,000,000" in command("status", bench.run).stdout
     assert command("gather", bench.run, "--wait").exit_code == 1
     assert command("run", job, "--out", bench.run, "--set", "replicates=24").exit_code == 0
     assert_same_tables(bench.run, undisturbed_study)
@@ -98,6 +99,12 @@ def test_partial_tables_are_marked_and_written_only_without_a_driver(stopped, co
 def test_submit_refuses_a_bad_job_and_writes_nothing(command, bench, analysis, change, cause):
     result = command("submit", bench.job_file(analysis | change), "--out", bench.run)
     assert (result.exit_code, cause in result.stderr) == (2, True), result.stderr
+    assert not bench.run.exists()
+
+
+def test_tls_options_without_a_scheduler_are_refused(command, bench):
+    result = command("submit", bench.job_file(STUDY), "--out", bench.run, "--tls-key", "me.key")
+    assert (result.exit_code, "--scheduler" in result.stderr) == (2, True)
     assert not bench.run.exists()
 
 
