@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg.lapack import dposv, dpotrf, dpotri, dtrtrs
+from scipy.linalg.blas import dger
+from scipy.linalg.lapack import dposv, dpotrf, dpotri
 
+from lci_dask.irt.band import Information, Root
 from lci_dask.responses.arrays import Floats
 
 MAX_PASSES = 500
@@ -36,7 +38,7 @@ class Point:
     log_likelihood: float
     objective: float  # that, plus any log prior
     gradient: Floats
-    information: Floats  # (parameters, parameters) of the complete data
+    information: Information  # of the complete data
 
 
 class Problem(Protocol):
@@ -79,16 +81,16 @@ def maximise(
     Once near the top, stop early if the parameters have `outgrown` the problem's accuracy.
     """
     point = problem.evaluate(start)
-    root, trace, passes, radius = _root(point), [point.objective], 1, np.inf
-    stretch = np.eye(len(start)) if stretch is None else stretch
+    root, trace, passes, radius = point.information.root(), [point.objective], 1, np.inf
+    stretch = np.eye(len(start)) if stretch is None else stretch.copy()
     near, moved, exact = False, True, exact_start
     while True:
         approaching = not near and moved and passes <= _MOST_SAMPLED_STEPS
         if approaching and (sampled := problem.sampled_information(point.parameters)) is not None:
-            stretch = _exact_stretch(root, point.information - sampled)
+            stretch = _exact_stretch(root, point.information.dense() - sampled)
         elif exact or passes % _PASSES_BETWEEN_REFRESHES == 0:
             stretch = _exact_stretch(root, problem.missing_information(point.parameters))
-        gradient = _solve(root, point.gradient)
+        gradient = root.solve(point.gradient)
         step, pull, move, share = _step(point, root, stretch, gradient, problem.bounds)
         gain = float(step @ pull)
         if not (gain > -tolerance and stretch.trace() < _MOST_STRETCH):
@@ -104,45 +106,31 @@ def maximise(
         share = min(share, radius / length)
         trial = problem.evaluate(np.clip(point.parameters + share * move, *problem.bounds))
         passes += 1
-        change = _solve(root, point.gradient - trial.gradient)
+        change = root.solve(point.gradient - trial.gradient)
         moved = trial.objective >= point.objective - _ROUNDING * abs(point.objective)
         if moved:
-            point, root, radius = trial, _root(trial), max(radius, 3 * share * length)
+            point, root, radius = trial, trial.information.root(), max(radius, 3 * share * length)
             trace.append(point.objective)
         else:
             radius = share * length / 3
         stretch = _learn(stretch, share * step, change, share * pull)
 
 
-def _root(point: Point) -> Floats:
-    """The lower Cholesky factor of the complete-data information."""
-    information = point.information.copy()
-    # The ridge stands in for information that a parameter without a say has lost entirely.
-    information.flat[:: len(information) + 1] += 1e-9 + 1e-12 * information.diagonal()
-    root, failed = dpotrf(information.T, lower=True, overwrite_a=True)
-    if failed:
-        raise FloatingPointError("the likelihood's derivatives are not finite")
-    return np.asarray(root)
-
-
-def _solve(root: Floats, values: Floats, *, transposed: bool = False) -> Floats:
-    return (
-        np.asarray(dtrtrs(root, values, lower=True, trans=transposed)[0]) if len(root) else values
-    )
-
-
-def _exact_stretch(root: Floats, missing: Floats) -> Floats:
+def _exact_stretch(root: Root, missing: Floats) -> Floats:
     """Far from the maximum the observed information may not be positive, and is damped."""
-    shares, identity = _solve(root, _solve(root, missing).T), np.eye(len(root))
-    for damping in (1e-5, 1e-3, 1e-2, 1e-1, 1.0) if len(root) else ():
+    shares, identity = root.solve(root.solve(missing).T), np.eye(len(missing))
+    for damping in (1e-5, 1e-3, 1e-2, 1e-1, 1.0) if len(missing) else ():
         if not dpotrf((1 + damping / 2) * identity - shares, lower=True)[1]:
             lower = dpotri(dpotrf((1 + damping) * identity - shares, lower=True)[0], lower=True)[0]
-            return np.asarray(lower + np.tril(lower, -1).T)
+            return np.ascontiguousarray(lower + np.tril(lower, -1).T)
     return identity
 
 
 def _learn(stretch: Floats, step: Floats, change: Floats, expected: Floats) -> Floats:
-    """Make the stretch explain the gradient's `change` along a step, and keep it positive."""
+    """Make the stretch explain the gradient's `change` along a step, and keep it positive.
+
+    It is overwritten.
+    """
     least, curvature = _LEAST_CURVATURE * (step @ expected), step @ change
     if not least > 0:
         return stretch
@@ -154,28 +142,31 @@ def _learn(stretch: Floats, step: Floats, change: Floats, expected: Floats) -> F
     overlap = surprise @ change
     # The symmetric rank-one update learns fastest, but is safe only when it lengthens steps.
     if overlap > _SAFE_OVERLAP * curvature:
-        return stretch + np.outer(surprise, surprise / overlap)
+        return _add_outer(stretch, surprise, surprise / overlap)
     other = (surprise - overlap / (2 * curvature) * step) / curvature
-    half = np.outer(other, step)
-    return stretch + half + half.T
+    return _add_outer(_add_outer(stretch, other, step), step, other)
+
+
+def _add_outer(square: Floats, left: Floats, right: Floats) -> Floats:
+    return np.asarray(dger(1.0, right, left, a=square.T, overwrite_a=True).T)
 
 
 def _step(
-    point: Point, root: Floats, stretch: Floats, gradient: Floats, bounds: tuple[Floats, Floats]
+    point: Point, root: Root, stretch: Floats, gradient: Floats, bounds: tuple[Floats, Floats]
 ) -> tuple[Floats, Floats, Floats, float]:
     """Newton's step along the bounds that hold; the part of the gradient that it answers; the
     same step in the parameters; and the share of it that stays within reach."""
     least, most = bounds[0] - point.parameters, bounds[1] - point.parameters
     pull, step = gradient, stretch @ gradient
-    move, held = _solve(root, step, transposed=True), np.zeros(len(step), np.bool_)
+    move, held = root.solve(step, transposed=True), np.zeros(len(step), np.bool_)
     room = np.where(move > 0, most, -least)
     while not room.all() and (blocked := (room == 0) & ~held).any():
         held |= blocked
-        normals = _solve(root, np.eye(len(held))[:, held])
+        normals = root.solve(np.eye(len(held))[:, held])
         stretched = normals.T @ stretch
         pull = gradient - normals @ dposv(stretched @ normals, stretched @ gradient)[1]
         step = stretch @ pull
-        move = np.where(held, 0.0, _solve(root, step, transposed=True))
+        move = np.where(held, 0.0, root.solve(step, transposed=True))
         room = np.where(move > 0, most, -least)
     room = np.minimum(room * (1 + 1e-9), 1 + np.abs(point.parameters) / 2)
     share = 1 / max(1.0, (np.abs(move) / (room + 1e-300)).max(initial=0))

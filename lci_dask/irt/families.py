@@ -13,6 +13,7 @@ from typing import Self
 
 import numpy as np
 
+from lci_dask.irt.band import block_places
 from lci_dask.irt.model import Model, ParentTerm
 from lci_dask.jit import inline, kernel
 from lci_dask.responses.arrays import Floats, Integers, Words
@@ -163,17 +164,26 @@ class Families:
         shifts = (scores[n_items:][f.variants, 1] @ f.design for f in self)
         return np.concatenate([self.fold(scores, n_items).ravel(), *shifts])
 
-    def add_curvature(self, total: Floats, blocks: Floats, n_items: int) -> None:
-        """Likewise for (items + variants, terms, terms) second derivatives."""
-        terms = np.arange(n_items * blocks.shape[1]).reshape(n_items, blocks.shape[1])
-        total[terms[:, :, None], terms[:, None]] += self.fold(blocks, n_items) if self else blocks
-        after_terms = total[terms.size :, terms.size :]
+    def fold_curvature(self, blocks: Floats, n_items: int) -> Floats:
+        """Likewise from (items + variants, terms, terms) to the entries of `curvature_places`."""
+        if not self:
+            return blocks.ravel()
+        entries = [self.fold(blocks, n_items).ravel()]
         for family in self:
-            own, places = blocks[n_items:][family.variants, 1], terms[family.child]
-            mixed = family.design.T @ own
-            total[terms.size :][family.shifts, places] += mixed
-            total[:, terms.size :][places, family.shifts] += mixed.T
-            after_terms[family.shifts, family.shifts] += family.design.T * own[:, 1] @ family.design
+            own = blocks[n_items:][family.variants, 1]
+            mixed = (family.design.T @ own).ravel()
+            entries += [mixed, mixed, (family.design.T * own[:, 1] @ family.design).ravel()]
+        return np.concatenate(entries)
+
+    def curvature_places(self, n_items: int, n_terms: int) -> Integers:
+        """(2, entries): the row and the column of each second derivative that is not 0."""
+        terms = np.arange(n_items * n_terms).reshape(n_items, n_terms)
+        places = [block_places(terms, terms)]
+        for family in self:
+            shifts = terms.size + np.arange(family.shifts.start, family.shifts.stop)
+            mixed = block_places(shifts, terms[family.child])
+            places += [mixed, mixed[::-1], block_places(shifts, shifts)]
+        return np.hstack(places)
 
 
 NO_FAMILIES = Families()

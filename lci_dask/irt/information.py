@@ -46,7 +46,8 @@ def _add_scattered(total: Floats, parts: list[Patterns], curves: Curves, orders:
         # With guessing, the observed complete-data information differs from the expected.
         counts = tables.expected_counts(parts)
         bend = curves.bend(counts.right - counts.answered * curves.right)
-        curves.families.add_curvature(total, bend, curves.n_items)
+        rows, columns = curves.families.curvature_places(curves.n_items, curves.n_terms)
+        total[rows, columns] += curves.families.fold_curvature(bend, curves.n_items)
 
 
 def _expanded(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lci_dask.irt.band import Band, Information, block_places
 from lci_dask.irt.contract import Integrand, Rule
 from lci_dask.irt.distributions import Derivatives
 from lci_dask.irt.em import Point
@@ -30,6 +31,10 @@ class Likelihood:
         self.bounds = least[self._free], most[self._free]
         self.prior_means, self.prior_precisions = (side[self._free] for side in layout.prior())
         self._level = layout.guessing_level()[self._free]
+        places = [layout.families.curvature_places(*layout.terms.shape)]
+        places += [block_places(layout.groups, layout.groups)] * bool(layout.moving_groups)
+        rows, columns = np.hstack(places)
+        self._band = Band.of(rows, columns, layout.free)
 
     @property
     def cheap_information(self) -> bool:
@@ -50,20 +55,18 @@ class Likelihood:
     def evaluate(self, parameters: Floats) -> Point:
         layout, model = self.layout, self.model(parameters)
         sums = self.matrix.reduce(self.integrand(model).expect)
-        size = len(self._template)
-        gradient, information = np.zeros(size), np.zeros((size, size))
+        gradient = np.zeros(len(self._template))
         gradient[: layout.groups[0, 0]] = layout.families.fold_gradient(
             sums.item_scores, model.n_items
         )
-        layout.families.add_curvature(information, sums.item_information, model.n_items)
+        entries = layout.families.fold_curvature(sums.item_information, model.n_items)
         if layout.moving_groups:
             own, places = Derivatives.of(model.abilities), layout.groups
             weights = sums.group_weights[:, None]
             departures = sums.group_statistics - weights * own.centre
             gradient[places] = np.vecdot(own.mapping, departures[:, None])
-            information[places[:, :, None], places[:, None]] = weights[:, None] * own.information
-        information = self._of_free(information)
-        information.flat[:: len(information) + 1] += self.prior_precisions
+            entries = np.append(entries, weights[:, None] * own.information)
+        information = Information(self._band, entries, self.prior_precisions)
         pull = self.prior_precisions * (self.prior_means - parameters)
         pull += self._level * (self._level @ (parameters - self.prior_means))
         objective = sums.log_likelihood + float(pull @ (parameters - self.prior_means)) / 2
@@ -90,7 +93,4 @@ class Likelihood:
             mappings, places = Derivatives.of(model.abilities).mapping, self.layout.groups
             for side in (square, square.T):
                 side[places] = mappings @ side[places]
-        return self._of_free(square)
-
-    def _of_free(self, square: Floats) -> Floats:
         return square.take(self._free, axis=0).take(self._free, axis=1)

@@ -38,7 +38,7 @@ def uncertainty(fit: Fit, design: Design) -> Uncertainty:
         return Uncertainty(whole, unidentified)
     block, places = np.ix_(inside, inside), np.flatnonzero(layout.free)[inside]
     missing = fit.likelihood.missing_information(point.parameters, _ACCURACY)
-    inverse, known = invert(point.information[block], missing[block])
+    inverse, known = invert(point.information.dense()[block], missing[block])
     unidentified[places] = ~known
     if not design.simple:
         meat, n_units = _meat(fit, design)

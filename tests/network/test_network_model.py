@@ -48,7 +48,9 @@ def test_the_likelihood_is_equation_7(fitted):
 
 def test_gradient_and_information_are_the_derivatives(fitted):
     likelihood, at = fitted[2].likelihood, fitted[2].ascent.point.parameters
-    observed = likelihood.evaluate(at).information - likelihood.missing_information(at, 1e-3)
+    observed = likelihood.evaluate(at).information.dense() - likelihood.missing_information(
+        at, 1e-3
+    )
     direction = np.random.default_rng(0).normal(0, 1e-6, len(at))
     ahead, behind = likelihood.evaluate(at + direction), likelihood.evaluate(at - direction)
     # The spline's directions are too rough for the expansion to be exact.

@@ -63,7 +63,8 @@ def arc_tests(base: Base, fit: Fit, scores: ScoreTests, critical: float) -> dict
     missing = fit.likelihood.missing_information(point.parameters, _ACCURACY)
     variances = np.full(len(layout.free), np.nan)
     inside = ~fit.on_bound[layout.free]
-    inverse, known = invert(point.information[inside][:, inside], missing[inside][:, inside])
+    block = np.ix_(inside, inside)
+    inverse, known = invert(point.information.dense()[block], missing[block])
     variances[np.flatnonzero(layout.free)[inside][known]] = inverse.diagonal()[known]
     vector, sizes, tests = layout.vector(fit.model), arc_information(fit, scores.counts), {}
     for arc, (place, _) in zip(layout.families.arcs, layout.shifts, strict=True):
