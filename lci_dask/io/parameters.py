@@ -15,6 +15,8 @@ from lci_dask.responses.arrays import Floats
 MAX_DIMENSIONS = 6
 _MOST_SLOPE = 50.0
 _MOST_DIFFICULTY = 10.0
+# A run's `items` table has these beside `slope`. They are not dimensions.
+_OTHER_FITS = ("slope_independent", "slope_network")
 _PARAMETER = re.compile(r"[abcg]|guessing|intercept|slope.*")
 
 
@@ -68,7 +70,7 @@ def _logits(columns: SmallTable, scaling: float | None) -> tuple[tuple[str, ...]
     """The dimensions' names, the slopes and the intercepts."""
     label = columns.label
     named = [key for key in columns.names if key.startswith("slope_") and not key.endswith("_se")]
-    if named and "slope" in columns:
+    if "slope" in columns and (named := [key for key in named if key not in _OTHER_FITS]):
         raise InputError(f"{label} has both 'slope' and {listed(named)}. Keep one kind.")
     if len(named) > MAX_DIMENSIONS:
         raise InputError(f"{label} has {len(named)} dimensions, and the limit is {MAX_DIMENSIONS}.")
