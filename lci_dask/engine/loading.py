@@ -17,6 +17,7 @@ from lci_dask.errors import InputError
 from lci_dask.io.design import MAX_GROUPS, TEXT, has_answers, too_many_groups
 from lci_dask.io.frames import read_frame
 from lci_dask.io.inputs import natural_order
+from lci_dask.io.long_form import PIECE_ROWS, LongReader, widened
 from lci_dask.io.marking import CodeCounts, Tally
 from lci_dask.io.scoring import Scored, Scorer
 from lci_dask.io.source import Batch, Piece, Source, Wanted
@@ -29,7 +30,21 @@ _LEAST_CELLS = 1_000_000
 _MOST_ROWS = 262_144
 MAX_CHUNKS = 20_000
 
-_Work = Callable[[Iterable[Batch]], Any]
+
+@dataclass(frozen=True)
+class _Step:
+    """What is done with each piece of a source."""
+
+    stage: str
+    wanted: Wanted
+    work: Callable[[Iterable[Batch]], Any]
+    rows: int  # in a piece, where the format leaves a choice
+
+    def on_piece(self, piece: Piece) -> Any:
+        return self.work(piece(self.wanted))
+
+    def on_partition(self, label: str, frame: Any) -> Any:
+        return self.work(read_frame(frame, label, 0, self.wanted))
 
 
 def default_chunk_rows(n_rows: int, n_items: int, workers: int) -> int:
@@ -144,7 +159,8 @@ class Read:
 
 def read(source: Source, scorer: Scorer, runner: Runner, progress: Progress) -> Read:
     reader, tasks = _reader(source, runner), Tasks()
-    pieces = _each_piece("Reading", source, scorer, scorer.score, reader, progress)
+    step = _Step("Reading", scorer.wanted, scorer.score, _piece_rows(source, scorer, reader))
+    pieces = _each_piece(step, source, reader, progress)
     contents = reader.compute(tasks.graph, keys_of([tasks.add("look", _look, p) for p in pieces]))
     found = Read(scorer, pieces, contents, runner, progress)
     _check(source.label, found)
@@ -153,9 +169,19 @@ def read(source: Source, scorer: Scorer, runner: Runner, progress: Progress) -> 
 
 def count_codes(source: Source, scorer: Scorer, runner: Runner, progress: Progress) -> CodeCounts:
     reader, tasks = _reader(source, runner), Tasks()
-    parts = _each_piece("Counting codes", source, scorer, scorer.count_codes, reader, progress)
+    rows = _piece_rows(source, scorer, reader)
+    step = _Step("Counting codes", scorer.wanted, scorer.count_codes, rows)
+    parts = _each_piece(step, source, reader, progress)
     total: CodeCounts = reader.compute(tasks.graph, [tasks.add("add", _total, *parts).key])[0]
     return total
+
+
+def read_long(source: Source, long: LongReader, runner: Runner, progress: Progress) -> Source:
+    """Workers parse and number the rows. Only this process can bring an examinee's together."""
+    reader, tasks = _reader(source, runner), Tasks()
+    step = _Step("Reading the long form", long.wanted, long.parts, PIECE_ROWS)
+    parts = [tasks.add("fetch", list, p) for p in _each_piece(step, source, reader, progress)]
+    return widened(source, long, reader.compute(tasks.graph, keys_of(parts)))
 
 
 def _total(*parts: CodeCounts) -> CodeCounts:
@@ -212,29 +238,23 @@ class _Cutter:
         )
 
 
-def _each_piece(
-    stage: str, source: Source, scorer: Scorer, work: _Work, runner: Runner, progress: Progress
-) -> list[Any]:
-    tasks, n_items = Tasks(), len(scorer.columns.items)
+def _piece_rows(source: Source, scorer: Scorer, runner: Runner) -> int:
+    n_rows = source.n_rows or _MOST_ROWS
+    return default_chunk_rows(n_rows, len(scorer.columns.items), runner.workers)
+
+
+def _each_piece(step: _Step, source: Source, runner: Runner, progress: Progress) -> list[Any]:
+    tasks = Tasks()
     if source.collection is None:
-        rows = default_chunk_rows(source.n_rows or _MOST_ROWS, n_items, runner.workers)
-        done = [tasks.add("read", _on_piece, work, scorer.wanted, p) for p in source.pieces(rows)]
+        done = [tasks.add("read", step.on_piece, piece) for piece in source.pieces(step.rows)]
     else:
         frame, done = source.collection.optimize(), []
         tasks.graph.update(frame.__dask_graph__())
         for at, key in enumerate(frame.__dask_keys__()):
             label = f"{source.label}, partition {at}"
-            done.append(tasks.add("read", _on_partition, work, scorer.wanted, label, TaskRef(key)))
-    progress.stage(stage, len(done))
+            done.append(tasks.add("read", step.on_partition, label, TaskRef(key)))
+    progress.stage(step.stage, len(done))
     return runner.persist(tasks.graph, keys_of(done), progress.advance)
-
-
-def _on_piece(work: _Work, wanted: Wanted, piece: Piece) -> Any:
-    return work(piece(wanted))
-
-
-def _on_partition(work: _Work, wanted: Wanted, label: str, frame: Any) -> Any:
-    return work(read_frame(frame, label, 0, wanted))
 
 
 def _cuts(sizes: Sequence[int], chunk_rows: int) -> list[list[tuple[int, slice]]]:

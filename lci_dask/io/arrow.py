@@ -1,11 +1,15 @@
 """Arrow columns of any type, seen as text or as codes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lci_dask.responses.arrays import Bytes, Integers
+
+_NARROW = 64
 
 
 def as_text(cell: Any) -> str:
@@ -24,6 +28,34 @@ def coded(column: pa.Array) -> tuple[list[str], Integers]:
     if places.null_count:
         places = places.cast(pa.int32()).fill_null(len(cells) - 1)
     return cells, places.to_numpy()
+
+
+def coded_responses(column: pa.Array) -> tuple[list[str], Integers]:
+    """As `coded`, but some of the cells may not occur.
+
+    Responses are mostly one character or a small number, which is its own place without hashing.
+    """
+    spell: Callable[[int], str]
+    if pa.types.is_signed_integer(column.type) and column.null_count < len(column):
+        low, high = pc.min_max(column).as_py().values()
+        values, spell = column.fill_null(low).to_numpy(), str
+        blank = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
+    elif pa.types.is_string(column.type) and len(column) and not column.null_count:
+        content, edges = characters(column)
+        values, lengths, spell, blank = content[edges[0] :], np.diff(edges), chr, None
+        if lengths.max() != 1:
+            return coded(column)
+        low, high = int(values.min()), int(values.max())
+        if len(values) < len(column):
+            values, blank = content.take(edges[:-1], mode="clip"), lengths == 0
+    else:
+        return coded(column)
+    if high - low > _NARROW:
+        return coded(column)
+    places = (values - low).astype(np.uint8, copy=False)
+    if blank is not None:
+        places = np.maximum(places, blank * np.uint8(high - low + 1))
+    return [*map(spell, range(low, high + 1)), ""], places
 
 
 def characters(strings: pa.Array) -> tuple[Bytes, Integers]:

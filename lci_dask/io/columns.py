@@ -71,9 +71,12 @@ def check_item_count(label: str, count: int) -> None:
 
 
 def choose_columns(
-    source: Source, job: ExamJob, key: Key | None, others: Sequence[str]
+    source: Source, job: ExamJob, key: Key | None, others: Mapping[str, str]
 ) -> tuple[Columns, Key]:
-    """The columns, and a key whose items have their final names. `others` are not items."""
+    """The columns, and a key whose items have their final names.
+
+    `others` are columns that are not items, each with the option that names it.
+    """
     roles = job.roles()
     check_roles(source, roles)
     free = [name for name in source.names if name not in (*roles.values(), *others)]
@@ -90,7 +93,7 @@ def choose_columns(
         else:
             columns, key = _keyed(source, columns, key, job)
     columns = columns.without(dict.fromkeys(key.withdrawn, "withdrawn"))
-    used = {name: "named by --where or --carry" for name in others if name not in roles.values()}
+    used = {name: f"named by {by}" for name, by in others.items() if name not in roles.values()}
     columns = replace(columns, set_aside=columns.set_aside | used)
     check_item_count(source.label, len(columns.items))
     return columns, key

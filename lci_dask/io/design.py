@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lci_dask.errors import InputError
-from lci_dask.io.codes import number_in
+from lci_dask.io.arrow import is_ascii
+from lci_dask.io.codes import number_in, plain_name
 from lci_dask.io.source import Batch
 from lci_dask.responses.arrays import Flags, Floats, Integers
 from lci_dask.responses.chunk import Rows
@@ -90,6 +91,8 @@ def _labels(batch: Batch, name: str, role: str, present: Flags) -> tuple[np.ndar
     coded = pc.utf8_trim_whitespace(text_of(batch, name)).fill_null("").dictionary_encode()
     # A spreadsheet may have saved 3 as 3.0.
     tidied = pc.replace_substring_regex(coded.dictionary, r"^(\d+)[.,]0$", r"\1")
+    if not is_ascii(tidied):
+        tidied = pa.array(list(map(plain_name, tidied.to_pylist())), pa.string())
     labels, places = tidied.to_numpy(zero_copy_only=False), coded.indices.to_numpy()
     blank = np.isin(labels, ["", "nan"])[places] & present
     if blank.any():

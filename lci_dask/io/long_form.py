@@ -1,9 +1,7 @@
 """One row a response (id, item, response), in any order, seen as one row an examinee."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -11,22 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lci_dask.errors import InputError, listed
-from lci_dask.io.arrow import coded
+from lci_dask.io.arrow import coded, coded_responses
 from lci_dask.io.codes import NOT_PRESENTED, is_blank, plain_name, tidy
 from lci_dask.io.columns import check_item_count, check_roles
 from lci_dask.io.design import text_of
 from lci_dask.io.filters import RowFilter
-from lci_dask.io.frames import open_table, read_frame
+from lci_dask.io.frames import open_table
 from lci_dask.io.inputs import natural_order
 from lci_dask.io.order import common_order
 from lci_dask.io.scoring import joined
-from lci_dask.io.source import Batch, Piece, Source, Wanted
+from lci_dask.io.source import Batch, Source, Wanted
 from lci_dask.responses.arrays import Integers
 from lci_dask.settings.exam import ExamJob
 
 MAX_CELLS = 2_000_000_000
 MAX_CODES = 255
-_PIECE_ROWS = 1_000_000
+PIECE_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -65,14 +63,30 @@ def long_columns(source: Source, job: ExamJob) -> LongColumns | None:
     return LongColumns(*map(str, named.values()))
 
 
-def widened(source: Source, names: LongColumns, others: Sequence[str], job: ExamJob) -> Source:
-    """Examinees come in the order of their first rows. `--where` is applied here."""
-    others = [name for name in dict.fromkeys(others) if name != names.id]
-    read = partial(_read, names, others, RowFilter.of(job.where, source))
-    with ThreadPoolExecutor(job.workers or pa.cpu_count()) as pool:
-        parts = list(chain.from_iterable(pool.map(read, _pieces(source))))
+@dataclass(frozen=True)
+class LongReader:
+    """What a worker does with its piece of the rows. `--where` is applied here."""
+
+    names: LongColumns
+    others: tuple[str, ...]  # the columns that describe examinees, but for the id
+    where: RowFilter
+
+    @property
+    def wanted(self) -> Wanted:
+        columns = (*vars(self.names).values(), *self.others, *self.where.columns)
+        return Wanted((), tuple(dict.fromkeys(columns)))
+
+    def parts(self, batches: Iterable[Batch]) -> list[_Part]:
+        parts = (_part(self.where.apply(batch), self.names, self.others) for batch in batches)
+        return [part for part in parts if part is not None]
+
+
+def widened(source: Source, reader: LongReader, pieces: Iterable[list[_Part]]) -> Source:
+    """Examinees come in the order of their first rows."""
+    names, others, parts = reader.names, reader.others, list(chain.from_iterable(pieces))
     if not parts:
-        raise InputError(f"{source.label} has no rows{' that meet --where' * bool(job.where)}.")
+        chosen = " that meet --where" if reader.where.conditions else ""
+        raise InputError(f"{source.label} has no rows{chosen}.")
     items = list(dict.fromkeys(item for part in parts for item in part.items))
     check_item_count(source.label, len(items))
     if clash := set(items) & {names.id, *others}:
@@ -100,26 +114,13 @@ def widened(source: Source, names: LongColumns, others: Sequence[str], job: Exam
     )
 
 
-def _pieces(source: Source) -> Sequence[Piece]:
-    if source.collection is None:
-        return source.pieces(_PIECE_ROWS)
-    return [
-        partial(lambda part, wanted: read_frame(part.compute(), source.label, 0, wanted), part)
-        for part in source.collection.partitions
-    ]
-
-
-def _read(names: LongColumns, others: list[str], where: RowFilter, piece: Piece) -> list[_Part]:
-    wanted = Wanted((), tuple(dict.fromkeys((*vars(names).values(), *others, *where.columns))))
-    parts = (_part(where.apply(batch), names, others) for batch in piece(wanted))
-    return [part for part in parts if part is not None]
-
-
-def _part(batch: Batch, names: LongColumns, others: list[str]) -> _Part | None:
+def _part(batch: Batch, names: LongColumns, others: Sequence[str]) -> _Part | None:
     items, item_of = coded(batch.columns[names.item])
-    codes, code_of = coded(batch.columns[names.response])
+    codes, code_of = coded_responses(batch.columns[names.response])
     items, codes = list(map(plain_name, items)), [code.strip() for code in codes]
-    if (nameless := np.array([not item for item in items])[item_of]).any():
+    (items, item_of), (codes, code_of) = _compact(items, item_of), _compact(codes, code_of)
+    if "" in items:
+        nameless = np.array([not item for item in items])[item_of]
         if (stray := nameless & np.array([not is_blank(code) for code in codes])[code_of]).any():
             batch.refuse(names.item, int(stray.argmax()), "every response needs an item")
         return _part(batch.take(np.flatnonzero(~nameless)), names, others)
@@ -135,14 +136,15 @@ def _part(batch: Batch, names: LongColumns, others: list[str]) -> _Part | None:
     if others:
         table = pa.table({names.id: ids} | {name: _plain(batch.columns[name]) for name in others})
         people = _people(batch.origin, table, names.id)[0]
-    (items, item_of), (codes, code_of) = _compact(items, item_of), _compact(codes, code_of)
     return _Part(people, items, codes, person_of, item_of, code_of)
 
 
 def _compact(cells: list[str], places: Integers) -> tuple[list[str], Integers]:
     """Only the cells in use, in order of first appearance, and places in the fewest bytes."""
-    used, places = coded(pa.array(places))
-    return [cells[int(at)] for at in used[:-1]], places.astype(np.min_scalar_type(len(used)))
+    used = pc.unique(pa.array(places)).to_numpy()
+    renumbered = np.zeros(len(cells), np.min_scalar_type(len(used)))
+    renumbered[used] = np.arange(len(used))
+    return [cells[at] for at in used.tolist()], renumbered.take(places)
 
 
 def _plain(column: pa.Array) -> pa.Array:
@@ -187,22 +189,39 @@ def _spread(
             f"{label} has {len(people):,} examinees and {len(items):,} items, and in long form "
             f"the limit for their product is {MAX_CELLS:,}. Choose rows with --where."
         )
-    matrix, start = np.zeros((len(items), len(people)), np.uint8), 0
-    flat, item_places = matrix.ravel(), {item: at for at, item in enumerate(items)}
+    matrix = np.zeros((len(items), len(people)), np.uint8)
+    for part, cells in _cells(parts, items, len(people), rows):
+        own = np.array([codes.index(code, 1) for code in part.codes], np.uint8)
+        matrix.ravel()[cells] = own.take(part.code_of)
+    if np.count_nonzero(matrix) < sum(len(part.code_of) for part in parts):
+        twice = _first_repeat(_cells(parts, items, len(people), rows), matrix.size)
+        item, row = divmod(twice, len(people))
+        raise InputError(
+            f"{label}: examinee {people[names.id][row].as_py()!r} has several rows for item "
+            f"{items[item]!r}. Keep one, or choose a sitting with --where."
+        )
+    return codes, matrix
+
+
+def _cells(
+    parts: list[_Part], items: list[str], n_people: int, rows: Integers
+) -> Iterator[tuple[_Part, Integers]]:
+    """Where each part's responses lie in the flattened (items, examinees) matrix."""
+    start, starts = 0, {item: at * n_people for at, item in enumerate(items)}
     for part in parts:
         own_rows, start = rows[start : start + len(part.people)], start + len(part.people)
-        offsets = np.array([item_places[item] * len(people) for item in part.items])
-        cells = offsets[part.item_of] + own_rows[part.person_of]
+        offsets = np.array([starts[item] for item in part.items])
+        yield part, offsets.take(part.item_of) + own_rows.take(part.person_of)
+
+
+def _first_repeat(placed: Iterable[tuple[_Part, Integers]], size: int) -> int:
+    seen = np.zeros(size, np.bool_)
+    for _, cells in placed:
         ordered = np.sort(cells)
-        twice = np.append(cells[flat[cells] > 0], ordered[1:][ordered[1:] == ordered[:-1]])
-        if len(twice):
-            item, row = divmod(int(twice[0]), len(people))
-            raise InputError(
-                f"{label}: examinee {people[names.id][row].as_py()!r} has several rows for item "
-                f"{items[item]!r}. Keep one, or choose a sitting with --where."
-            )
-        flat[cells] = np.array([codes.index(c, 1) for c in part.codes], np.uint8)[part.code_of]
-    return codes, matrix
+        if len(twice := np.append(cells[seen[cells]], ordered[1:][ordered[1:] == ordered[:-1]])):
+            break
+        seen[cells] = True
+    return int(twice[0])
 
 
 def _order(parts: list[_Part], items: list[str], n_people: int) -> list[int] | None:

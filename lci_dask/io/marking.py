@@ -1,6 +1,7 @@
 """Score raw responses: keys, booklets, partial credit, and omitted or unreached items."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NoReturn
@@ -147,7 +148,10 @@ class Marker:
         )
 
 
-def unknown_code(batch: Batch, place: str, row: int, code: object, rule: Rule) -> InputError:
+def unknown_code(
+    batch: Batch, place: str, row: int, code: object, rule: Rule, likewise: Sequence[str] = ()
+) -> InputError:
+    """`likewise` names further columns with such codes, to spare a run for each."""
     if rule == NO_ANSWER:
         expected = "the examinee's booklet has no item there. Check the key and --booklet"
     elif rule == ZERO_ONE:
@@ -162,10 +166,12 @@ def unknown_code(batch: Batch, place: str, row: int, code: object, rule: Rule) -
         )
     shown = int(code) if isinstance(code, float) and code.is_integer() else code
     shown = shown[:60] if isinstance(shown, str) else shown
+    origin, number = batch.locate(row)
     return InputError(
-        f"{batch.origin}: {place} has the value {shown!r} in row {batch.row_number(row):,}, but "
+        f"{origin}: {place} has the value {shown!r} in row {number:,}, but "
         f"{expected}. Say what a code means with --missing (not presented), --omitted, "
         "--not-reached or --wrong; --dry-run lists all codes."
+        + (f" Such values are also in {listed(likewise)}." if likewise else "")
     )
 
 

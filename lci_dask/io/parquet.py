@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from lci_dask.io.joining import read_together
 from lci_dask.io.source import (
     HEAD_ROWS,
     Batch,
@@ -22,6 +24,7 @@ from lci_dask.io.source import (
 from lci_dask.io.storage import Place, reading
 
 _BATCH_CELLS = 3_000_000
+_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,9 @@ class _Span:
 
 
 def open_parquet(root: Place, files: Sequence[Place]) -> Source:
-    footers = [_read_footer(root, place) for place in files]
+    # Behind a URL each footer is a round trip; on disk, threads would only contend.
+    with ThreadPoolExecutor(1 if root.is_local else _REQUESTS_AT_ONCE) as pool:
+        footers = list(pool.map(partial(_read_footer, root), files))
     check_same_columns((footer.place.label, footer.names) for footer in footers)
     first = footers[0]
     not_items = dict.fromkeys(first.partition, "it partitions the folder")
@@ -130,7 +135,7 @@ def _plan(footers: Sequence[_Footer], rows: int) -> list[list[_Span]]:
 
 
 def _piece(spans: list[_Span]) -> Piece:
-    return partial(_read, spans)
+    return partial(read_together, [partial(_read, [span]) for span in spans])
 
 
 def _read(spans: list[_Span], wanted: Wanted, batch_rows: int | None = None) -> Iterator[Batch]:
@@ -140,7 +145,9 @@ def _read(spans: list[_Span], wanted: Wanted, batch_rows: int | None = None) -> 
         stored = [name for name in dict.fromkeys(names) if name not in span.partition]
         first_row = span.first_row
         with _opened(span.place) as file:
-            for batch in file.iter_batches(batch_rows, list(span.row_groups), stored):
+            for batch in file.iter_batches(
+                batch_rows, list(span.row_groups), stored, use_threads=False
+            ):
                 columns = dict(zip(batch.schema.names, batch.columns, strict=True))
                 for name in span.partition.keys() & set(names):
                     columns[name] = pa.repeat(

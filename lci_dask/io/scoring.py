@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from lci_dask.io.arrow import coded
+from lci_dask.io.arrow import coded_responses
 from lci_dask.io.codes import Codebook
 from lci_dask.io.columns import Columns
 from lci_dask.io.design import amounts, with_design
@@ -104,16 +104,20 @@ class Scorer:
             column = batch.columns[name]
             answered[item], correct[item], unknown = self.codebook.score(self._numbers(column))
             if unknown is not None:
-                row = int(unknown.argmax())
-                raise unknown_code(batch, f"column {name!r}", row, column[row].as_py(), ZERO_ONE)
+                row, place = int(unknown.argmax()), f"column {name!r}"
+                others = [n for n in items[item + 1 :] if self._has_unknown(batch.columns[n])]
+                raise unknown_code(batch, place, row, column[row].as_py(), ZERO_ONE, others)
         return answered.T, correct.T
+
+    def _has_unknown(self, column: pa.Array) -> bool:
+        return self.codebook.score(self._numbers(column))[2] is not None
 
     def _numbers(self, column: pa.Array) -> np.ndarray:
         kind = column.type
         if pa.types.is_boolean(kind):
             column = column.cast(pa.int8())
         elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
-            cells, places = coded(column)
+            cells, places = coded_responses(column)
             return np.array([self.codebook.as_number(cell) for cell in cells]).take(places)
         return np.asarray(column.to_numpy(zero_copy_only=False))
 

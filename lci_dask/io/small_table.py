@@ -1,6 +1,7 @@
 """A table that describes items or columns, such as a key, read whole."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NoReturn
 
@@ -19,7 +20,7 @@ class SmallTable:
     """Headings may be in any case. `headings` gives the table's own name for some of them."""
 
     def __init__(self, source: Source, kind: str, headings: Mapping[str, str]) -> None:
-        self.source, self._spellings = source, dict[str, str]()
+        self.source, self._spellings, self._cases = source, dict[str, str](), dict[str, str]()
         self.label = source.label if source.files else f"the {kind} table"
         self.names = {tidy(name).replace(" ", "_"): name for name in source.names}
         self.names |= {ours: own for ours, own in headings.items() if own in source.names}
@@ -67,14 +68,20 @@ class SmallTable:
         return [row[at] for _, row in self._rows]
 
     def spell_like(self, names: Iterable[str]) -> "SmallTable":
-        """Let its item names take the exam's own spelling."""
+        """Let its item names take the exam's own spelling, and its case where that is unique."""
         self._spellings = {plain_name(name): name for name in names}
+        folded = Counter(map(str.casefold, self._spellings))
+        self._cases = {
+            plain.casefold(): name
+            for plain, name in self._spellings.items()
+            if folded[plain.casefold()] == 1
+        }
         return self
 
     def spelt(self, name: str) -> str:
         """Without the apostrophe that a run's CSV files put before formula-like names."""
         name = plain_name(name[1:] if name[:2] in ("'=", "'+", "'-", "'@") else name)
-        return self._spellings.get(name, name)
+        return self._spellings.get(name) or self._cases.get(name.casefold(), name)
 
     def items(self) -> list[str]:
         return list(map(self.spelt, self.texts(self.require("item"))))

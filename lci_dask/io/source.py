@@ -26,6 +26,7 @@ class Batch:
     # Where a piece starts within its file, `first_row` is within the piece and this adds the rest.
     rows_before: Callable[[], int] = int
     taken: Integers | None = None  # the rows that a filter left
+    parts: tuple["Batch", ...] = ()  # that it was joined from
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.block is None else self.block)
@@ -38,18 +39,21 @@ class Batch:
             taken=rows if self.taken is None else self.taken[rows],
         )
 
-    def row_number(self, row: int) -> int:
-        """Within the file, from 1, for a message."""
+    def locate(self, row: int) -> tuple[str, int]:
+        """The file, and the row within it from 1, for a message."""
         own = row if self.taken is None else int(self.taken[row])
-        return self.rows_before() + self.first_row + own + 1
+        for part in self.parts:
+            if own < len(part):
+                return part.locate(own)
+            own -= len(part)
+        return self.origin, self.rows_before() + self.first_row + own + 1
 
     def refuse(self, name: str, row: int, rule: str) -> NoReturn:
         value = self.columns[name][row].as_py()
         shown = value[:60] if isinstance(value, str) else value
         seen = "is blank" if value in (None, "") else f"has the value {shown!r}"
-        raise InputError(
-            f"{self.origin}: column {name!r} {seen} in row {self.row_number(row):,}: {rule}."
-        )
+        origin, number = self.locate(row)
+        raise InputError(f"{origin}: column {name!r} {seen} in row {number:,}: {rule}.")
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,11 @@ _FORMATS = {
     "sas7bdat": ("SAS", pyreadstat.read_sas7bdat),
     "xpt": ("SAS transport", pyreadstat.read_xport),
 }
-_BATCH_CELLS = 5_000_000
+# ReadStat reaches a row of a compressed or transport file by parsing all before it, so reads are
+# few and large.
+_READ_CELLS = 20_000_000
+_LEAST_PIECE_ROWS = 400_000
+_BATCH_ROWS = 32_768
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,17 @@ class _File:
 
     def batches(self, start: int, stop: int | None, wanted: Wanted) -> Iterator[Batch]:
         names = list(dict.fromkeys((*wanted.items, *wanted.others)))
-        height = max(1, _BATCH_CELLS // len(names))
+        height = max(1, _READ_CELLS // len(names))
         for at in count(start, height) if stop is None else range(start, stop, height):
             limit = height if stop is None else min(height, stop - at)
             frame, about = self.read(usecols=names, row_offset=at, row_limit=limit)
-            if len(frame):
-                columns = {name: self._cells(frame[name], about) for name in names}
-                yield Batch(self.place.label, at, columns)
-            if len(frame) < limit:
+            n_read = len(frame)
+            for row in range(0, n_read, _BATCH_ROWS):
+                part = slice(row, row + _BATCH_ROWS)
+                columns = {name: self._cells(frame[name].iloc[part], about) for name in names}
+                yield Batch(self.place.label, at + row, columns)
+            del frame
+            if n_read < limit:
                 return
 
     def _cells(self, column: pd.Series, about: Any) -> pa.Array:
@@ -85,6 +92,7 @@ def open_statistical(place: Place, encoding: str | None, spared: Collection[str]
     def pieces(rows: int) -> list[Piece]:
         if not n_rows or n_rows < 0:
             return [partial(file.batches, 0, None)]
+        rows = max(rows, _LEAST_PIECE_ROWS)
         return [partial(file.batches, at, min(at + rows, n_rows)) for at in range(0, n_rows, rows)]
 
     known = n_rows if n_rows and n_rows > 0 else None

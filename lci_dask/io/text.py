@@ -13,11 +13,14 @@ import pyarrow.csv
 from lci_dask.errors import InputError
 from lci_dask.io.arrow import is_ascii
 from lci_dask.io.header import Header, find_header
+from lci_dask.io.joining import read_together
 from lci_dask.io.lines import FAULTS, MAX_LINE_BYTES, Span, first_lines, line_too_long, spans_of
 from lci_dask.io.source import HEAD_ROWS, Batch, Piece, Source, Wanted, check_same_columns, stamped
 from lci_dask.io.storage import Place, reading
 
 _DIALECT_CHARACTERS = 20_000
+# Small files go to one task until they hold this much.
+_RUN_BYTES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,21 @@ class _Dialect:
 def open_text(
     root: Place, files: Sequence[Place], encoding: str | None, delimiter: str | None, whole: bool
 ) -> Source:
-    dialects = [(p, _inspect(p, *first_lines(p, encoding, whole), delimiter)) for p in files]
+    dialects = list(zip(files, _dialects(files, encoding, delimiter, whole), strict=True))
     check_same_columns((place.label, dialect.header.names) for place, dialect in dialects)
     header = dialects[0][1].header
 
     def pieces(_rows: int) -> list[Piece]:
-        return [
-            partial(_read, _for_workers(dialect), span)
-            for place, dialect in dialects
-            for span in spans_of(place, dialect.encoding)
-        ]
+        runs: list[list[Piece]] = []
+        held = _RUN_BYTES
+        for place, dialect in dialects:
+            for span in spans_of(place, dialect.encoding):
+                if held >= _RUN_BYTES or span.stop is not None:
+                    runs.append([])
+                    held = 0
+                runs[-1].append(partial(_read, _for_workers(dialect), span))
+                held += place.stamp()[0] if span.stop is None else _RUN_BYTES
+        return [partial(read_together, run) for run in runs]
 
     return Source(
         label=root.label,
@@ -55,6 +63,20 @@ def open_text(
 def _for_workers(dialect: _Dialect) -> _Dialect:
     header = dialect.header
     return replace(dialect, header=replace(header, first_rows=header.first_rows[:1]))
+
+
+def _dialects(
+    files: Sequence[Place], encoding: str | None, delimiter: str | None, whole: bool
+) -> Iterator[_Dialect]:
+    """Inspecting a small file takes longer than reading it, so files with one header share that."""
+    dialect, opening = None, list[str]()
+    for place in files:
+        found, lines = first_lines(place, encoding, whole)
+        if dialect and dialect.header.first_rows and lines[: len(opening)] == opening:
+            yield _Dialect(found, dialect.delimiter, replace(dialect.header, first_rows=()))
+        else:
+            yield (dialect := _inspect(place, found, lines, delimiter))
+            opening = lines[: dialect.header.line]
 
 
 def _inspect(place: Place, encoding: str, lines: list[str], delimiter: str | None) -> _Dialect:
@@ -77,8 +99,7 @@ def _delimiter_of(lines: list[str]) -> str:
 
 
 def _read(dialect: _Dialect, span: Span, wanted: Wanted) -> Iterator[Batch]:
-    types = dict.fromkeys(wanted.others, pa.string())
-    types |= dict.fromkeys(wanted.items, pa.dictionary(pa.int32(), pa.string()))
+    types = dict.fromkeys((*wanted.others, *wanted.items), pa.string())
     first_row = 0
 
     def rows_before() -> int:
@@ -120,7 +141,7 @@ def _regular(dialect: _Dialect, span: Span, types: dict[str, Any]) -> list[pa.Re
     batches: list[pa.RecordBatch] = table.combine_chunks().to_batches()
     if dialect.encoding.startswith("utf-8"):
         return batches
-    texts = (getattr(column, "dictionary", column) for batch in batches for column in batch.columns)
+    texts = (column for batch in batches for column in batch.columns)
     return batches if all(map(is_ascii, texts)) else None
 
 
@@ -152,5 +173,7 @@ def _streamed(dialect: _Dialect, span: Span, types: dict[str, Any]) -> Iterator[
                 ) from None
             if "straddl" in str(error):
                 raise line_too_long(span.place) from None
-            if dialect.header.first_rows or "Empty CSV" not in str(error):
+            # A header with no rows after it, with and without its line's end.
+            rowless = "Empty CSV" in str(error) or "Could not skip initial" in str(error)
+            if dialect.header.first_rows or not rowless:
                 raise

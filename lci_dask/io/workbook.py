@@ -1,10 +1,12 @@
 """One sheet of an Excel or OpenDocument workbook. The format cannot be streamed."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from lci_dask.errors import InputError, listed
 from lci_dask.io.arrow import as_text
@@ -12,6 +14,8 @@ from lci_dask.io.frames import open_table
 from lci_dask.io.header import find_header
 from lci_dask.io.source import HEAD_ROWS, Source, stamped
 from lci_dask.io.storage import Place, reading
+
+_as_text = lru_cache(1024, typed=True)(as_text)
 
 
 def open_workbook(place: Place, sheet: str | None) -> Source:
@@ -26,12 +30,12 @@ def open_workbook(place: Place, sheet: str | None) -> Source:
             for title in (titles if sheet is None else [sheet])
         )
         chosen = next((each for each in sheets if each.height), None)
-        rows = chosen.to_python() if chosen else []
-    first_rows = [list(map(as_text, row)) for row in rows[:HEAD_ROWS]]
+        rows = chosen.to_python(preserve_errors=True) if chosen else []
+    first_rows = [_texts(row) for row in rows[:HEAD_ROWS]]
     header = find_header(place.label, list(zip(first_rows, count(1))))
+    body = rows[header.line :]
     columns = [
-        pa.array([as_text(row[at]) for row in rows[header.line :]], pa.string())
-        for at in range(len(header.names))
+        pa.array(_texts(row[at] for row in body), pa.string()) for at in range(len(header.names))
     ]
     notes = []
     if chosen and sheet is None and len(titles) > 1:
@@ -42,3 +46,8 @@ def open_workbook(place: Place, sheet: str | None) -> Source:
         files=(place,),
         notes=tuple(notes),
     )
+
+
+def _texts(cells: Iterable[object]) -> list[str]:
+    """A failed formula is its message, such as #DIV/0!, so that it does not pass for a blank."""
+    return [cell.value if isinstance(cell, CellError) else _as_text(cell) for cell in cells]

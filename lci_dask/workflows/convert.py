@@ -17,6 +17,7 @@ from lci_dask.responses.arrays import Integers
 from lci_dask.responses.census import ratio
 from lci_dask.settings.exam import ConvertJob
 from lci_dask.workflows.contract import Context, Outcome, Plan
+from lci_dask.workflows.exam_files import long_form_on_workers
 from lci_dask.workflows.exam_input import ExamInput
 from lci_dask.workflows.responses import Responses, examinee_notes
 
@@ -26,6 +27,7 @@ _CHUNK_ROWS = 262_144
 _CHUNK_RESPONSES = 12_000_000
 
 
+@long_form_on_workers(ALGORITHM_VERSION)
 def plan(job: ConvertJob, data: Any = None) -> Plan:
     given = ExamInput.of(job, data)
     return given.plan(partial(_convert, job, given), ALGORITHM_VERSION)
@@ -76,7 +78,9 @@ class _Writer:
         table = chunk_table(design, {name: table[name] for name in self.names})
         # Twice as fast to write as the default, which looks every score up in a dictionary.
         packed = dict.fromkeys(self.names, "DELTA_BINARY_PACKED")
-        content = to_parquet(table, use_dictionary=False, column_encoding=packed)
+        content = to_parquet(
+            table, use_dictionary=False, column_encoding=packed, write_statistics=list(design)
+        )
         self.series.file(range(first_row, first_row + len(table))).write(content)
 
 

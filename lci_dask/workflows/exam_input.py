@@ -1,6 +1,5 @@
 """The first steps of every job that reads responses: settle what is read, and how it is scored."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,28 +7,26 @@ from typing import Any, Self
 import pandas as pd
 
 from lci_dask.engine.loading import count_codes, read
+from lci_dask.engine.runner import local_runner
 from lci_dask.errors import InputError, listed
 from lci_dask.io.codes import Codebook, Meaning, canonical
-from lci_dask.io.columns import Columns, check_roles, choose_columns
+from lci_dask.io.columns import Columns, choose_columns
 from lci_dask.io.filters import RowFilter
 from lci_dask.io.forms import Forms
-from lci_dask.io.inputs import Reading, open_input, open_small_table
 from lci_dask.io.item_info import read_item_info
 from lci_dask.io.key import Key, read_key
-from lci_dask.io.long_form import long_columns, widened
 from lci_dask.io.marking import Marker
 from lci_dask.io.parameters import Bank, read_bank
 from lci_dask.io.rules import Rule, highest_scores, read_credit
 from lci_dask.io.scoring import Scorer
-from lci_dask.io.small_table import SmallTable
 from lci_dask.io.source import Source
+from lci_dask.progress import Progress
 from lci_dask.responses.units import Design
 from lci_dask.settings.exam import ConvertJob, ExamJob, FittingJob
 from lci_dask.workflows.contract import Context, Outcome, Plan
 from lci_dask.workflows.dry_run import codes_outcome
+from lci_dask.workflows.exam_files import ExamFiles, carried
 from lci_dask.workflows.responses import Responses
-
-_TABLES = ("layout", "key", "full_credit", "item_info", "parameters")
 
 
 @dataclass(frozen=True)
@@ -42,19 +39,22 @@ class ExamInput:
     row_filter: RowFilter
     info: pd.DataFrame | None  # by item
     bank: Bank | None
-    tables: Mapping[str, SmallTable]  # by the option that names them
+    files: ExamFiles
 
     @classmethod
     def of(cls, job: ExamJob, data: Any) -> Self:
         """Check the column names and the small tables. Only a long form is read by now."""
-        if data is None and job.input is None:
-            raise InputError("input is missing. Set it to the exam's file or folder.")
-        tables = _small_tables(job)
-        _check_scoring(job)
-        source, job = _open(job, job.input if data is None else data, tables.get("layout"))
+        files = ExamFiles.of(job, data)
+        if files.long:
+            with local_runner(job.workers) as runner:
+                files = files.widened(runner, Progress())
+        job, source, tables = files.job, files.source, files.tables
         key = read_key(tables["key"].spell_like(source.names), job) if "key" in tables else None
         row_filter = RowFilter.of(job.where, source)
-        columns, key = choose_columns(source, job, key, (*row_filter.columns, *_carried(job)))
+        others = dict.fromkeys(row_filter.columns, "--where") | dict.fromkeys(
+            carried(job), "--carry"
+        )
+        columns, key = choose_columns(source, job, key, others)
         info = bank = None
         if "item_info" in tables:
             info = read_item_info(tables["item_info"], columns.items)
@@ -66,7 +66,7 @@ class ExamInput:
         credit = {}
         if "full_credit" in tables:
             credit = read_credit(tables["full_credit"].spell_like(columns.items))
-        return cls(job, source, columns, key, credit, row_filter, info, bank, tables)
+        return cls(job, source, columns, key, credit, row_filter, info, bank, files)
 
     @property
     def design(self) -> Design:
@@ -76,20 +76,13 @@ class ExamInput:
         return [*self.source.notes, *self.columns.notes()]
 
     def plan(self, run: Callable[[Context], Outcome], algorithm_version: int) -> Plan:
-        sources = [self.source, *(table.source for table in self.tables.values())]
-
-        def fingerprint() -> str:
-            parts = zip(("", *self.tables), sources, strict=True)
-            text = "".join(option + source.fingerprint() for option, source in parts)
-            return hashlib.sha256(text.encode()).hexdigest()
-
         if not self.columns.items:
             raise InputError(
                 f"{self.source.label} has no item columns. {' '.join(self.notes()[1:])} "
                 "Check --items and --exclude, or name a column of answer strings with --answers."
             )
         run = self._dry_run if self.job.dry_run else run
-        return Plan(run, algorithm_version, fingerprint, sum((s.files for s in sources), ()))
+        return self.files.plan(run, algorithm_version)
 
     def read(self, context: Context) -> Responses:
         scorer = self._scorer(self._credit(context))
@@ -124,7 +117,9 @@ class ExamInput:
     def _scorer(self, credit: Mapping[str, Rule]) -> Scorer:
         job, columns, book = self.job, self.columns, Codebook.of(self.job)
         converting = isinstance(job, ConvertJob)
-        raw = {"key", "full_credit"} & set(self.tables) or job.credits_highest or columns.in_one
+        raw = (
+            {"key", "full_credit"} & set(self.files.tables) or job.credits_highest or columns.in_one
+        )
         needs_marker = raw or book.tells_gaps_apart or job.wrong or job.dry_run or converting
         return Scorer(
             columns,
@@ -133,44 +128,8 @@ class ExamInput:
             self.row_filter,
             job.decimal,
             keep_ids=isinstance(job, FittingJob) and job.abilities,
-            carried=tuple(dict.fromkeys((*columns.roles.values(), *_carried(job)))) * converting,
+            carried=tuple(dict.fromkeys((*columns.roles.values(), *carried(job)))) * converting,
         )
-
-
-def _small_tables(job: ExamJob) -> dict[str, SmallTable]:
-    given = {option: getattr(job, option, None) for option in _TABLES}
-    if job.credits_highest:
-        del given["full_credit"]
-    return {
-        option: open_small_table(table, option.replace("_", " ").removesuffix("s"), job.headings())
-        for option, table in given.items()
-        if table is not None
-    }
-
-
-def _carried(job: ExamJob) -> tuple[str, ...]:
-    return job.carry if isinstance(job, ConvertJob) else ()
-
-
-def _check_scoring(job: ExamJob) -> None:
-    if job.key is None and job.by_position:
-        raise InputError("--by-position needs a --key that says which item stands where.")
-    if job.subject is not None and job.key is None and job.item_info is None:
-        raise InputError("--subject needs a --key or --item-info that gives each item's subject.")
-
-
-def _open(job: ExamJob, data: Any, layout: SmallTable | None) -> tuple[Source, ExamJob]:
-    """One row an examinee, and the job as it applies to those rows."""
-    book = Codebook.of(job)
-    spared = book.omitted | book.not_reached | book.wrong
-    source = open_input(data, Reading(job.encoding, job.delimiter, job.sheet, layout, spared))
-    for name in _carried(job):
-        check_roles(source, {"carry": name})
-    if (names := long_columns(source, job)) is None:
-        return source, job
-    check_roles(source, job.roles())
-    source = widened(source, names, (*job.roles().values(), *_carried(job)), job)
-    return source, job.model_copy(update={"id": names.id, "where": ()})
 
 
 def _other_subjects(label: str, info: pd.DataFrame, subject: str | None) -> dict[str, str]:

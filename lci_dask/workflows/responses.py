@@ -9,7 +9,7 @@ import pandas as pd
 
 from lci_dask.engine.loading import Loaded, Read
 from lci_dask.errors import listed
-from lci_dask.io.codes import Meaning
+from lci_dask.io.codes import Meaning, tidy
 from lci_dask.io.dataset import side_table
 from lci_dask.io.key import Key
 from lci_dask.io.marking import Tally
@@ -48,7 +48,8 @@ class Responses:
         if read.n_read > read.n_rows:
             notes = [*notes, f"--where kept {read.n_rows:,} of {read.n_read:,} rows."]
         rates = _rates(source, scorer, tally)
-        return cls(read, items, used, positions, ordered, rates, notes + _gap_notes(scorer, tally))
+        notes = notes + _gap_notes(scorer, tally) + _group_notes(read.groups)
+        return cls(read, items, used, positions, ordered, rates, notes)
 
     def load(self, chunk_rows: int | None) -> Loaded:
         return self.read.as_matrix(self.items, chunk_rows)
@@ -121,3 +122,13 @@ def _gap_notes(scorer: Scorer, tally: Tally | None) -> list[str]:
             "skipped them, pass --omitted blank."
         )
     return notes
+
+
+def _group_notes(groups: Sequence[str]) -> list[str]:
+    """Such labels may be one group typed in two ways, or two groups."""
+    alike: dict[str, list[str]] = {}
+    for label in groups:
+        alike.setdefault(tidy(label).rstrip("."), []).append(label)
+    doubtful = [label for labels in alike.values() if len(labels) > 1 for label in labels]
+    note = f"The groups {listed(doubtful)} look alike but are kept apart. Check their spelling."
+    return [note] if doubtful else []

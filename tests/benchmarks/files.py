@@ -1,4 +1,7 @@
-"""Reading speed and memory, and the report's cost. Usage: files.py enem|growth|report FOLDER"""
+"""Reading speed and memory, and the report's cost.
+
+Usage: files.py enem|report FOLDER, or files.py growth FOLDER [FORMAT...]
+"""
 
 import os
 import sys
@@ -9,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 from common import ordinary_exam, timed_process
+from formats import FORMATS, written
 
 COMMAND = [sys.executable, "-m", "lci_dask"]
 JOB = Path(__file__).parents[2] / "jobs/enem.toml"
@@ -101,17 +105,14 @@ def enem(folder):
     print(f"ratio to the faster: {ours / peer:.2f}")
 
 
-def growth(folder):
-    for form, sizes in (("wide", (500_000, 1_000_000, 2_000_000)), ("long", (1e5, 2e5, 4e5))):
-        for n_rows in map(int, sizes):
-            x, names = ordinary_exam(n_rows, 45, seed=1), [f"X{at}" for at in range(45)]
-            columns = dict(zip(names, x.T, strict=True))
-            if form == "long":
-                items = pa.array(names).take(np.tile(np.arange(45), n_rows))
-                columns = {"id": np.arange(n_rows).repeat(45), "item": items, "response": x.ravel()}
-            pyarrow.csv.write_csv(pa.table(columns), folder / "exam.csv")
-            command = [*COMMAND, "convert", folder / "exam.csv", "--out", folder / "set"]
-            measure(f"{form}, {n_rows:,} x 45", [*command, "--overwrite"], repeats=1)
+def growth(folder, *forms):
+    """Each format at a usual size and ten times it, beside its library's own reader."""
+    for form in forms or FORMATS:
+        for n_rows in (FORMATS[form].usual, 10 * FORMATS[form].usual):
+            path, options = written(form, n_rows, folder)
+            command = [*COMMAND, "convert", path, *options, "--out", folder / "set", "--overwrite"]
+            measure(f"{form}, {n_rows:,} x 45", command, repeats=1)
+        measure("  its library", [sys.executable, "-c", FORMATS[form].peer % str(path)], repeats=1)
 
 
 def report(folder):
@@ -127,4 +128,4 @@ def report(folder):
 if __name__ == "__main__":
     scratch = Path(sys.argv[2])
     scratch.mkdir(parents=True, exist_ok=True)
-    {"enem": enem, "growth": growth, "report": report}[sys.argv[1]](scratch)
+    {"enem": enem, "growth": growth, "report": report}[sys.argv[1]](scratch, *sys.argv[3:])

@@ -1,17 +1,23 @@
 """Workbooks, statistical packages, fixed width, long form, and text read in parallel."""
 
 import gzip
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
-from reading import assert_scores, scored
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reading import assert_scores, grid, scored
 
 import lci_dask
-from lci_dask.io import lines
+from lci_dask.io import lines, statistical
+from lci_dask.io.arrow import as_text, coded_responses
 from lci_dask.io.inputs import open_input
+from lci_dask.io.source import Wanted
 
 
 def test_a_workbook_with_a_title_and_two_sheets(frame, tmp_path):
@@ -26,8 +32,26 @@ def test_a_workbook_with_a_title_and_two_sheets(frame, tmp_path):
         scored(path, sheet="Winter")
 
 
+def test_a_failed_formula_is_not_a_blank(frame, tmp_path):
+    cells = frame.astype(object)
+    cells.loc[3, "B"] = "#DIV/0!"  # which openpyxl stores as an error
+    cells.to_excel(tmp_path / "exam.xlsx", index=False)
+    with pytest.raises(lci_dask.InputError, match="'B' has the value '#DIV/0!' in row 4"):
+        scored(tmp_path / "exam.xlsx")
+
+
+@pytest.mark.parametrize("ending", ["xls", "ods", "sas7bdat"])
+def test_formats_that_the_test_libraries_cannot_write(ending):
+    """The samples were written by xlwt, odfpy and ReadStat's command."""
+    found, _ = scored(Path(__file__).parent / f"samples/exam.{ending}", id="name")
+    np.testing.assert_array_equal(found, grid("pqr", "101", "0.1", "110"))
+    assert found.index.tolist() == ["Zoë", "Ana", "東"]
+
+
 @pytest.mark.parametrize("ending", ["sav", "zsav", "dta", "xpt"])
-def test_statistical_packages(frame, tmp_path, ending):
+def test_statistical_packages(frame, tmp_path, monkeypatch, ending):
+    for name, small in (("_READ_CELLS", 900), ("_BATCH_ROWS", 100)):
+        monkeypatch.setattr(statistical, name, small)
     writers = {"dta": pyreadstat.write_dta, "xpt": pyreadstat.write_xport}
     options = {"compress": True} if ending == "zsav" else {}
     path = tmp_path / f"exam.{ending}"
@@ -120,6 +144,46 @@ class TestSplitText:
         assert found.abilities["row"].tolist() == list(range(3, 401, 3))
 
 
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_small_files_are_joined_but_named_in_messages(frame, tmp_path, ending):
+    def write():
+        for at in range(0, 400, 50):
+            getattr(frame[at : at + 50], f"to_{ending}")(tmp_path / f"{at}.{ending}", index=False)
+
+    frame["sat"] = frame.index % 2
+    write()
+    (piece,) = open_input(tmp_path).pieces(1000)
+    assert list(map(len, piece(Wanted(("A", "B"), ())))) == [400]
+    assert_scores(tmp_path, frame.drop(columns="sat")[1::2], where="sat=1")
+    frame.loc[253, "C"] = 7
+    write()
+    with pytest.raises(lci_dask.InputError, match=rf"250\.{ending}: .*7'? in row 4,"):
+        scored(tmp_path, where="sat=1")
+
+
+def test_a_folder_of_text_with_several_dialects_and_an_empty_file(frame, tmp_path):
+    frame[:100].to_csv(tmp_path / "1.csv", index=False)
+    frame[:0].to_csv(tmp_path / "2.csv", index=False)
+    frame[100:200].to_csv(tmp_path / "3.csv", index=False, encoding="utf-16")
+    frame[200:].iloc[:, ::-1].to_csv(tmp_path / "4.csv", index=False, sep=";")
+    assert_scores(tmp_path, frame)
+
+
+@given(
+    st.lists(st.none() | st.integers(-128, -100) | st.integers(-2, 127), max_size=6).map(
+        lambda cells: pa.array(cells, pa.int8())
+    )
+    | st.lists(st.sampled_from(["", "0", "1", "A", "NA", "é", None]), max_size=6).map(
+        lambda cells: pa.array(cells, pa.string())
+    ),
+    st.integers(0, 2),
+)
+@settings(max_examples=300)
+def test_responses_coded_without_hashing_keep_their_text(column, skipped):
+    cells, places = coded_responses(column[skipped:])
+    assert [cells[at] for at in places] == list(map(as_text, column[skipped:].to_pylist()))
+
+
 def long_form(frame):
     rows = frame.rename_axis(index="id", columns="item").stack().dropna()
     return rows.rename("response").reset_index()
@@ -145,6 +209,22 @@ def test_shuffled_long_form_in_partitions(frame):
     found = found.sort_index()
     np.testing.assert_array_equal(found, frame.astype(float))
     assert found.index.tolist() == [(who, who % 2) for who in range(400)]
+
+
+@pytest.mark.usefixtures("small_spans")
+def test_workers_read_the_pieces_of_a_long_form(frame, tmp_path, cluster):
+    from distributed import Client, get_task_stream
+
+    long_form(frame).to_csv(tmp_path / "exam.csv", index=False)
+    with Client(cluster), get_task_stream() as stream:
+        assert_scores(tmp_path / "exam.csv", frame)
+    reads = [task for task in stream.data if task["key"][0].startswith("read-")]
+    assert len(reads) >= len(open_input(tmp_path / "exam.csv").pieces(1)) > 5
+
+
+def test_long_form_can_be_analysed(frame):
+    found, expected = (lci_dask.analyze(each, stats="q3") for each in (long_form(frame), frame))
+    pd.testing.assert_frame_equal(found.pairs, expected.pairs)
 
 
 def test_in_long_form_a_blank_differs_from_no_row():

@@ -18,10 +18,19 @@ def test_a_and_b_in_a_european_file(tmp_path):
     pd.testing.assert_frame_equal(found.latent, lci_dask.latent(X, BANK).latent)
 
 
+def test_a_minus_sign_as_word_processors_write_it(tmp_path):
+    text = BANK.to_csv(index=False)
+    assert ",-" in text
+    (tmp_path / "bank.csv").write_text(text.replace(",-", ",\N{MINUS SIGN}"), "utf-8")
+    found = lci_dask.latent(X, tmp_path / "bank.csv")
+    pd.testing.assert_frame_equal(found.latent, lci_dask.latent(X, BANK).latent)
+
+
 @pytest.mark.parametrize("name", ["items.csv", "items.parquet"])
 def test_a_runs_items_table_is_a_parameter_file(command, tmp_path, name):
     table(X, easy=1).rename(columns={"X1": "=X1"}).to_parquet(tmp_path / "exam.parquet")
-    fitted = lci_dask.analyze(tmp_path / "exam.parquet", stats="q3", out=tmp_path / "run")
+    fitted = lci_dask.analyze(tmp_path / "exam.parquet", out=tmp_path / "run", no_report=True)
+    assert "slope_network" in fitted.items
     result = command(
         "latent",
         tmp_path / "exam.parquet",
@@ -29,6 +38,7 @@ def test_a_runs_items_table_is_a_parameter_file(command, tmp_path, name):
         tmp_path / "run" / name,
         "--out",
         tmp_path / "latent",
+        "--no-report",
     )
     assert result.exit_code == 0
     assert "'easy': its parameters are blank" in result.stderr
@@ -105,3 +115,10 @@ def test_a_partition_can_be_the_group(tmp_path):
         lci_dask.latent(data, BANK, group="land").latent for data in (tmp_path, frame)
     )
     pd.testing.assert_frame_equal(found, expected)
+
+
+def test_group_labels_that_look_alike():
+    lands = ["São", "Sa\u0303o", "Rio", "rio."]
+    found = lci_dask.latent(table(X, land=lands * 75), BANK, group="land")
+    assert found.latent.groupby("group")["n"].max().to_dict() == {"São": 150, "Rio": 75, "rio.": 75}
+    assert any("'Rio', 'rio.' look alike" in note for note in found.notes)

@@ -11,7 +11,8 @@ import lci_dask
 
 
 def assert_reads_as(source, frame, **options):
-    found, expected = lci_dask.analyze(source, **options), lci_dask.analyze(frame)
+    found = lci_dask.analyze(source, stats="lci,q3,g2", **options)
+    expected = lci_dask.analyze(frame, stats="lci,q3,g2")
     pd.testing.assert_frame_equal(found.pairs, expected.pairs)
     return found
 
@@ -107,3 +108,8 @@ def test_choosing_columns(frame):
     wide = frame.assign(age=20, **{"G[1]": 1, "number": 0})
     assert_reads_as(wide, frame, items=["[D-F]", "[A-C]"])
     assert_reads_as(wide, frame, exclude=["ag*", "G[1]"], id="number")
+
+
+def test_one_message_names_every_column_that_is_no_item(frame):
+    with pytest.raises(lci_dask.InputError, match=r"'land' has .* also in 'age', 'w'\.$"):
+        lci_dask.analyze(frame.assign(land="AUS", age=20, sex=1, w=0.5))

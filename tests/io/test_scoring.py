@@ -31,10 +31,13 @@ BOOKLETS = table(
     [
         "item,key\ns,d\nr,c\nq, b\np,a\n",
         "Item;Correct answer\np;A\nq;B\n\nr;C\ns;D\n",
+        "item,key\nS,D\nR,C\nQ,B\nP,A\n",
+        "item,key\np\0,A\nq,B\nr,C\ns,D\n",
         "p,q,r,s\nA,B,C,D\n",
         "position,key\n1,A\n2,B\n3,C\n4,D\n",
         "key\nA\nB\nC\nD\n",
         "ABCD\n",
+        "ABCD",
     ],
 )
 def test_keys_as_people_write_them(tmp_path, text):
