@@ -8,8 +8,7 @@ from lci_dask.version import __version__
 
 if TYPE_CHECKING:
     from lci_dask.api.exam import Analysis, DataSet, Latent, analyze, codes, convert, latent
-    from lci_dask.api.figures import figures
-    from lci_dask.api.simulation import simulate, study
+    from lci_dask.api.simulation import Simulation, Study, simulate, study
 
 __all__ = [
     "Analysis",
@@ -17,11 +16,12 @@ __all__ = [
     "InputError",
     "JobError",
     "Latent",
+    "Simulation",
+    "Study",
     "__version__",
     "analyze",
     "codes",
     "convert",
-    "figures",
     "latent",
     "simulate",
     "study",
@@ -31,10 +31,11 @@ _HOMES = {
     "Analysis": "exam",
     "DataSet": "exam",
     "Latent": "exam",
+    "Simulation": "simulation",
+    "Study": "simulation",
     "analyze": "exam",
     "codes": "exam",
     "convert": "exam",
-    "figures": "figures",
     "latent": "exam",
     "simulate": "simulation",
     "study": "simulation",

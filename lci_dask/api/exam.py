@@ -1,18 +1,18 @@
 """The Python functions that read an exam."""
 
 import os
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow.parquet as pq
 
 from lci_dask.api.jobs import run_job
+from lci_dask.api.reported import Reported
 from lci_dask.errors import InputError
 from lci_dask.io.storage import Place
 from lci_dask.io.tables import from_parquet
-from lci_dask.report.analysis import opening
+from lci_dask.report.analysis import opening, sections
 from lci_dask.settings.base import Job
 from lci_dask.settings.kinds import build_job
 from lci_dask.workflows.abilities import FILES
@@ -20,43 +20,8 @@ from lci_dask.workflows.contract import Outcome
 from lci_dask.workflows.pairs_table import most_suspect
 from lci_dask.workflows.simulate import as_frame
 
-if TYPE_CHECKING:
-    from lci_dask.report.figure import Picture
 
-
-@dataclass(frozen=True, repr=False)
-class _Result:
-    tables: dict[str, pd.DataFrame]
-    notes: list[str]
-    summary: dict[str, Any]  # examinees, items, log_likelihood, converged, passes, nodes, trace
-    _job: Job
-
-    @property
-    def out(self) -> str | None:
-        return self._job.out
-
-    @property
-    def _outcome(self) -> Outcome:
-        return Outcome(self.tables, self.notes, self.summary)
-
-    @cached_property
-    def figures(self) -> dict[str, "Picture"]:
-        """The report's figures by name. Each has `save(path)` and `figure()`."""
-        from lci_dask.report.page import chapters_of
-
-        chapters = chapters_of(self._job, self._outcome)
-        return {picture.name: picture for chapter in chapters for picture in chapter.pictures}
-
-    def save_report(self, path: str | os.PathLike[str]) -> None:
-        from lci_dask.report.page import render
-
-        Place.of(os.fspath(path)).write(render(self._job, self._outcome)[0])
-
-    def _repr_html_(self) -> str:
-        from lci_dask.report.page import glance
-
-        return glance(self._job, self._outcome)
-
+class _Result(Reported):
     def _table(self, name: str, needs: str) -> pd.DataFrame:
         if name not in self.tables:
             raise AttributeError(f"this result has no {name} table, which needs {needs}")
@@ -111,7 +76,13 @@ class Analysis(_Result):
         return most_suspect(self.pairs, count)[0]
 
     def __repr__(self) -> str:
-        return "\n".join([*self.notes, self.most_suspect().to_string(index=False)])
+        lines = list(self.notes)
+        for section in sections(self._outcome, brief=True):
+            table = pd.DataFrame(section.rows, columns=section.headings)
+            lines += (
+                [section.title, table.to_string(index=False)] if len(table) else [section.title]
+            )
+        return "\n".join(lines)
 
 
 class DataSet(_Result):
@@ -144,14 +115,12 @@ def codes(data: Any, **options: Any) -> pd.DataFrame:
     return run_job("convert", data, {**options, "dry_run": True}).tables["codes"]
 
 
-def _run(
-    kind: str, data: Any, options: dict[str, Any]
-) -> tuple[dict[str, pd.DataFrame], list[str], dict[str, Any], Job]:
+def _run(kind: str, data: Any, options: dict[str, Any]) -> tuple[Job, Outcome]:
     if options.get("dry_run"):
         raise InputError("dry_run gives no result of this kind. Call lci_dask.codes() instead.")
     outcome, named = run_job(kind, data, options), isinstance(data, str | os.PathLike)
     job = build_job({**options, "kind": kind, "input": data if named else None})
-    return outcome.tables, outcome.notes, outcome.summary, job
+    return job, outcome
 
 
 def analyze(data: Any, **options: Any) -> Analysis:

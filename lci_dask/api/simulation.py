@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import pyarrow.parquet as pq
 
+from lci_dask.api.reported import Reported
 from lci_dask.errors import InputError
 from lci_dask.io.model_reader import read_model
 from lci_dask.io.model_writer import to_keys
@@ -47,22 +48,33 @@ class Simulation:
         return "\n".join(self.notes)
 
 
-@dataclass(frozen=True, repr=False)
-class Study:
-    ratios: pd.DataFrame
-    curves: pd.DataFrame  # the ratios at many thresholds
-    distributions: pd.DataFrame  # histograms of the first two items' statistics
-    failures: pd.DataFrame
-    notes: list[str]
-    summary: dict[str, Any]  # replicates, failed, from_checkpoints
-    _out: str | None
+class Study(Reported):
+    """Its `summary` has replicates, failed and from_checkpoints."""
+
+    @property
+    def ratios(self) -> pd.DataFrame:
+        return self.tables["ratios"]
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """The ratios at many thresholds."""
+        return self.tables["curves"]
+
+    @property
+    def distributions(self) -> pd.DataFrame:
+        """Histograms of the first two items' statistics."""
+        return self.tables["distributions"]
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        return self.tables["failures"]
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """The statistics and the truth of every pair in every replicate that the run holds."""
-        if self._out is None:
+        if self.out is None:
             raise InputError("the replicates were not kept. Give study() a folder as out=.")
-        return _read(self._out, CHECKPOINTS)
+        return _read(self.out, CHECKPOINTS)
 
     def __repr__(self) -> str:
         return "\n".join([*self.notes, self.ratios.iloc[:, :9].to_string(index=False)])
@@ -92,8 +104,7 @@ def study(cases: Any = (), **options: Any) -> Study:
     """
     sources = list(map(_as_source, cases)) if isinstance(cases, list | tuple) else _as_source(cases)
     job = build_job({**options, "kind": "study", "cases": sources})
-    outcome = execute(job)
-    return Study(**outcome.tables, notes=outcome.notes, summary=outcome.summary, _out=job.out)
+    return Study(job, execute(job))
 
 
 def _as_source(model: Any) -> Any:

@@ -18,7 +18,7 @@ _FORMATS = {
     "lci": "{:.4f}",
     "cmi": "{:.4f}",
     "detectable_cmi": "{:.4f}",
-    "log_odds": "{:.2f}",
+    "log_odds": "{:z.2f}",
     "p_adjusted": "{:.2g}",
     "lci_coverage": "{:.2f}",
 }
@@ -45,7 +45,7 @@ def _cells(name: str, column: pd.Series) -> list[str]:
     if column.dtype.kind == "b":
         texts = ["yes" if value else "no" for value in values]
     else:
-        pattern = _FORMATS.get(name, "{:.3f}" if column.dtype.kind == "f" else "{}")
+        pattern = _FORMATS.get(name, "{:z.3f}" if column.dtype.kind == "f" else "{}")
         texts = list(map(pattern.format, values.tolist()))
     cells: list[str] = np.array([*texts, ""], object)[places].tolist()
     return cells

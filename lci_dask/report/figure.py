@@ -4,8 +4,8 @@ import io
 import os
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,6 +13,8 @@ from typing import Literal
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from lci_dask.report.fonts import add_fonts
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -41,15 +43,22 @@ class Picture:
 
     def figure(self) -> Figure:
         """A new Matplotlib figure, to change or save."""
+        figure = self._drawn()
+        add_fonts(figure)
+        return figure
+
+    def _drawn(self) -> Figure:
         with _styled():
             figure = Figure(self.inches, layout=self.layout)
             self.draw(figure)
         return figure
 
     def render(self, kind: str = "svg") -> bytes:
-        content, figure = io.BytesIO(), self.figure()
+        content, figure = io.BytesIO(), self._drawn() if kind == "svg" else self.figure()
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
-        with _styled():
+        with _styled(), warnings.catch_warnings():
+            if kind == "svg":
+                warnings.filterwarnings("ignore", "Glyph .* missing from")
             figure.savefig(content, format=kind, metadata=undated, dpi=200)
         return content.getvalue()
 
@@ -64,11 +73,8 @@ class Picture:
         return self.render().decode()
 
 
-@contextmanager
-def _styled() -> Iterator[None]:
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        yield
+def _styled() -> AbstractContextManager[None]:
+    return matplotlib.style.context(["default", _STYLE])
 
 
 def canvas(figure: Figure) -> Axes:

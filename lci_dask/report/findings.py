@@ -41,8 +41,7 @@ def headline(outcome: Outcome) -> str:
     items = len({*found["item_a"], *found["item_b"]})
     return (
         f"{len(found):,} of the {tested} tested {'is' if len(found) == 1 else 'are'} dependent: "
-        f"their answers are tied by more than ability. {exam[:-1]}, "
-        f"of which {items:,} are involved."
+        f"their answers are tied by more than ability. This involves {items:,} items. {exam}"
     )
 
 
@@ -91,8 +90,8 @@ def consequences(outcome: Outcome) -> list[str]:
     sentences += [f"{row.item} is {row.note}." for row in derived[:_NAMED_PAIRS].itertuples()]
     if len(removed := clusters["item"][clusters["suggest_removal"]]):
         sentences.append(
-            f"Removing {joined(removed)} would part the dependent pairs. Scoring each cluster as "
-            "one unit is the alternative."
+            f"Removing {joined(removed)} would break up the dependent pairs. The alternative is to "
+            "score each linked set of items as one."
         )
     return [*sentences, _missed(pairs, summary)]
 
@@ -120,8 +119,9 @@ def _of_scale(summary: Mapping[str, Any]) -> list[str]:
 
 def _missed(pairs: pd.DataFrame, summary: Mapping[str, Any]) -> str:
     least = next(iter(summary.get("parts", {"": summary}).values()))["min_effect"]
+    cleared = counted(summary["negligible"], "pair") if summary["negligible"] else "no pair"
     sentence = (
-        f"Not flagged is not cleared: {counted(summary['negligible'], 'pair')} proved negligible "
+        f"A pair that is not flagged may still be dependent: {cleared} proved negligible "
         f"(under {least:g} bits)"
     )
     unclear = pairs.loc[pairs["verdict"].eq("inconclusive").fillna(False), "detectable_cmi"]

@@ -1,9 +1,9 @@
 """The page as text, its figures from Python, and the page in a browser."""
 
 import base64
-import dataclasses
 import html
 import re
+import warnings
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +13,7 @@ from chromium import launched
 from oracles import bank, exam, responses
 
 import lci_dask
+from lci_dask.workflows.contract import Outcome
 
 NAMES = ["</script><b>", "$x_1$", "=1+1", "読解問題", "<script>", "a\x1b[2Jb", "_g", "h"]
 GROUPS = ["<img src=x>", "$\\bad$ 東京"]
@@ -74,12 +75,14 @@ def test_a_map_puts_each_pair_in_its_place(result):
 
 
 def test_figures_can_be_saved_and_a_notebook_gets_no_script(result, tmp_path):
-    result.figures["graph"].save(tmp_path / "graph.png")
+    with warnings.catch_warnings(action="ignore"):  # a machine may have no Japanese font
+        result.figures["graph"].save(tmp_path / "graph.png")
     assert (tmp_path / "graph.png").read_bytes().startswith(b"\x89PNG")
     shown = result._repr_html_()
     assert "tested are dependent" in shown
     assert shown.count("<img") == 1
     assert "<script" not in shown
+    assert "The 10 most suspect of 28 pairs" in repr(result)
 
 
 def test_a_blind_lci_gets_a_sentence_and_no_map(tmp_path):
@@ -104,7 +107,20 @@ def test_a_latent_report_draws_the_estimates(latent):
 
 def test_a_studys_figures():
     study = lci_dask.study("b", replicates=3, examinees=500, stats="q3", workers=1)
-    assert "dependency" in texts(lci_dask.figures(study)["curves-1"])
+    assert "dependency" in texts(study.figures["curves-1"])
+    assert isinstance(study, lci_dask.Study)
+    assert "Case (b): Q3" in study._repr_html_()
+
+
+@pytest.mark.browser
+def test_a_png_takes_japanese_from_a_font_of_the_machine(result):
+    """It has the marker because the browser's step installs that font."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for kind in ("png", "pdf"):
+            result.figures["graph"].render(kind)
+    labels = {text.get_text(): text for text in result.figures["graph"].figure().axes[0].texts}
+    assert len(labels["読解問題"].get_fontfamily()) > 1
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +144,8 @@ def longest(result):
         "items": result.items.iloc[[0] * 450].reset_index(drop=True).assign(item=names),
         "arcs": arcs.assign(item_a=names[first[dependent]], item_b=names[second[dependent]]),
     }
-    return dataclasses.replace(result, tables=result.tables | tables)
+    outcome = Outcome(result.tables | tables, result.notes, result.summary)
+    return lci_dask.Analysis(result._job, outcome)
 
 
 @pytest.fixture(scope="module")
