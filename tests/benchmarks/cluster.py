@@ -36,7 +36,10 @@ MIRT = (
 
 def command(*words):
     words = [sys.executable, "-m", "lci_dask", *map(str, words)]
-    return subprocess.run(words, check=True, capture_output=True, text=True).stdout
+    done = subprocess.run(words, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return done.stdout
 
 
 def job_file(folder, **keys):
@@ -123,7 +126,7 @@ def compare(folder, job):
 
 
 def analysis(folder, size):
-    compare(folder, job_file(folder, kind="analyze", input=exam_file(folder, size or 250_000)))
+    compare(folder, job_file(folder, kind="analyze", input=exam_file(folder, size or 500_000)))
 
 
 def dependent(folder, size):
@@ -131,12 +134,12 @@ def dependent(folder, size):
     from verdict import GUESSING, PLANTED
 
     model = {"items": [{"count": 45, "guessing": GUESSING}], "pairs": PLANTED}
-    lci_dask.simulate(model, examinees=size or 1_500_000, out=folder / "exam", no_report=True)
+    lci_dask.simulate(model, examinees=size or 3_000_000, out=folder / "exam", no_report=True)
     compare(folder, job_file(folder, kind="analyze", input="exam"))
 
 
 def study(folder, size):
-    compare(folder, job_file(folder, kind="study", cases=list("bcef"), replicates=size or 1800))
+    compare(folder, job_file(folder, kind="study", cases=list("bcef"), replicates=size or 2000))
 
 
 class _Meter(Progress):
