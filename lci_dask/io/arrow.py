@@ -30,10 +30,10 @@ def coded(column: pa.Array) -> tuple[list[str], Integers]:
     return cells, places.to_numpy()
 
 
-def coded_responses(column: pa.Array) -> tuple[list[str], Integers]:
+def coded_quickly(column: pa.Array) -> tuple[list[str], Integers]:
     """As `coded`, but some of the cells may not occur.
 
-    Responses are mostly one character or a small number, which is its own place without hashing.
+    One character or a small number, as most responses are, is its own place without hashing.
     """
     spell: Callable[[int], str]
     if pa.types.is_signed_integer(column.type) and column.null_count < len(column):

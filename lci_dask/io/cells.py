@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lci_dask.errors import InputError
-from lci_dask.io.arrow import as_text, characters, coded_responses, is_ascii
+from lci_dask.io.arrow import as_text, characters, coded_quickly, is_ascii
 from lci_dask.io.source import Batch
 from lci_dask.responses.arrays import Integers
 
@@ -28,7 +28,7 @@ class Cells:
     def of_columns(cls, batch: Batch, names: Sequence[str]) -> "Cells":
         vocabulary, codes = {"": 0}, np.empty((len(names), len(batch)), np.uint16)
         for at, name in enumerate(names):
-            cells, places = coded_responses(
+            cells, places = coded_quickly(
                 batch.columns[name] if batch.block is None else pa.array(batch.block[:, at])
             )
             own = [vocabulary.setdefault(cell, len(vocabulary)) for cell in cells]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lci_dask.errors import InputError, listed
-from lci_dask.io.arrow import coded
+from lci_dask.io.arrow import coded_quickly
 from lci_dask.io.codes import canonical, is_blank
 from lci_dask.io.source import Batch, Source
 
@@ -41,7 +41,7 @@ class RowFilter:
             return batch
         kept = np.ones(len(batch), np.bool_)
         for name, among, values in self.conditions:
-            cells, places = coded(batch.columns[name])
+            cells, places = coded_quickly(batch.columns[name])
             kept &= np.array([(_spelling(cell) in values) == among for cell in cells])[places]
         return batch.take(np.flatnonzero(kept))
 

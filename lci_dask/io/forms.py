@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lci_dask.io.arrow import coded
+from lci_dask.io.arrow import coded_quickly
 from lci_dask.io.codes import canonical, is_blank
 from lci_dask.io.columns import Columns
 from lci_dask.io.key import Entry, Key, as_given, variants_of, written_out
@@ -82,7 +82,7 @@ class Forms:
 def _labels(batch: Batch, name: str | None) -> tuple[list[str], Integers]:
     if name is None:
         return [""], np.zeros(len(batch), np.int32)
-    cells, places = coded(batch.columns[name])
+    cells, places = coded_quickly(batch.columns[name])
     return ["" if is_blank(cell) else canonical(cell) for cell in cells], places
 
 

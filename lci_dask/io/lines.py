@@ -9,7 +9,6 @@ from itertools import pairwise
 from lzma import LZMAError
 from typing import Any
 
-import charset_normalizer
 import pyarrow as pa
 from fsspec.utils import infer_compression
 
@@ -57,6 +56,8 @@ def _checked(encoding: str) -> str:
 
 
 def _encoding_of(sample: bytes, place: Place) -> str:
+    import charset_normalizer
+
     matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.6)
     # Text in another encoding is hardly ever valid UTF-8, however unlike a language it looks.
     match = max(matches, key=lambda each: each.encoding == "utf_8", default=None)
@@ -82,9 +83,7 @@ class Span:
             return place.fs.open(place.path, "rb", compression="infer")
         if not place.is_local:
             return pa.BufferReader(place.fs.cat_file(place.path, self.start, self.stop))
-        with pa.OSFile(place.path) as file:
-            file.seek(self.start)
-            return pa.BufferReader(file.read_buffer(self.stop - self.start))
+        return pa.OSFile(place.path).get_stream(self.start, self.stop - self.start)
 
     def lines_before(self) -> int:
         """This reads all that comes before, so it is only for messages."""

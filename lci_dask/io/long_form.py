@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lci_dask.errors import InputError, listed
-from lci_dask.io.arrow import coded, coded_responses
+from lci_dask.io.arrow import coded, coded_quickly
 from lci_dask.io.codes import NOT_PRESENTED, is_blank, plain_name, tidy
 from lci_dask.io.columns import check_item_count, check_roles
 from lci_dask.io.design import text_of
@@ -116,7 +116,7 @@ def widened(source: Source, reader: LongReader, pieces: Iterable[list[_Part]]) -
 
 def _part(batch: Batch, names: LongColumns, others: Sequence[str]) -> _Part | None:
     items, item_of = coded(batch.columns[names.item])
-    codes, code_of = coded_responses(batch.columns[names.response])
+    codes, code_of = coded_quickly(batch.columns[names.response])
     items, codes = list(map(plain_name, items)), [code.strip() for code in codes]
     (items, item_of), (codes, code_of) = _compact(items, item_of), _compact(codes, code_of)
     if "" in items:
@@ -153,10 +153,12 @@ def _plain(column: pa.Array) -> pa.Array:
 
 def _people(label: str, table: pa.Table, id_name: str) -> tuple[pa.Table, Integers]:
     """One row for each id, and the place of each of the table's rows among those."""
-    encoded = table[id_name].combine_chunks().dictionary_encode()
-    places = encoded.indices.to_numpy()
-    firsts = np.empty(len(encoded.dictionary), np.int64)
-    firsts[places[::-1]] = np.arange(len(places))[::-1]
+    encoded = table[id_name].dictionary_encode()
+    places = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+    if table.num_columns == 1:
+        return pa.table({id_name: encoded.chunks[-1].dictionary}), places
+    # Places are given out in order, so an id's first row is where their running maximum rises.
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(places), prepend=np.int32(-1)))
     for name in set(table.column_names) - {id_name}:
         cells, own = coded(table[name].combine_chunks())
         if (differs := own != own[firsts][places]).any():

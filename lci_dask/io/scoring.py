@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from lci_dask.io.arrow import coded_responses
+from lci_dask.io.arrow import coded_quickly
 from lci_dask.io.codes import Codebook
 from lci_dask.io.columns import Columns
 from lci_dask.io.design import amounts, with_design
@@ -113,11 +113,12 @@ class Scorer:
         return self.codebook.score(self._numbers(column))[2] is not None
 
     def _numbers(self, column: pa.Array) -> np.ndarray:
-        kind = column.type
-        if pa.types.is_boolean(kind):
+        if pa.types.is_boolean(column.type):
             column = column.cast(pa.int8())
-        elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
-            cells, places = coded_responses(column)
+        # Arrow would widen integers with nulls to doubles, which is slow.
+        whole = pa.types.is_integer(column.type) and not column.null_count
+        if not (whole or pa.types.is_floating(column.type)):
+            cells, places = coded_quickly(column)
             return np.array([self.codebook.as_number(cell) for cell in cells]).take(places)
         return np.asarray(column.to_numpy(zero_copy_only=False))
 

@@ -2,11 +2,14 @@
 
 import platform
 from importlib.metadata import version
+from typing import TYPE_CHECKING, cast
 
 from lci_dask.settings.base import Job
 from lci_dask.settings.exam import AnalyzeJob, FittingJob, LatentJob
-from lci_dask.settings.simulation import StudyJob
 from lci_dask.version import __version__
+
+if TYPE_CHECKING:
+    from lci_dask.settings.simulation import StudyJob
 
 _LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "numba": "Numba", "dask": "Dask"}
 _PAPER = "Ueno's Bayesian network IRT model"
@@ -30,7 +33,7 @@ def methods(job: Job) -> list[str]:
         *(_analysis(job) if isinstance(job, AnalyzeJob) else ()),
         *(_latent(job) if isinstance(job, LatentJob) else ()),
         *(_design(job) if isinstance(job, FittingJob) else ()),
-        *(_study(job) if isinstance(job, StudyJob) else ()),
+        *(_study(cast("StudyJob", job)) if job.kind == "study" else ()),
         f"Computed with lci-dask {__version__} (Python {platform.python_version()}, {libraries}).",
     ]
     return [" ".join(sentences)]
@@ -77,7 +80,7 @@ def _design(job: FittingJob) -> list[str]:
     return [sentence for sentence, used in uses.items() if used]
 
 
-def _study(job: StudyJob) -> list[str]:
+def _study(job: "StudyJob") -> list[str]:
     return [
         f"Responses were drawn from {_PAPER} with seed {job.seed}. The dependency ratio is the "
         "share of truly dependent pairs that a test flags, and the independency ratio the share "

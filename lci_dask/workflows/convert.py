@@ -79,7 +79,13 @@ class _Writer:
         # Twice as fast to write as the default, which looks every score up in a dictionary.
         packed = dict.fromkeys(self.names, "DELTA_BINARY_PACKED")
         content = to_parquet(
-            table, use_dictionary=False, column_encoding=packed, write_statistics=list(design)
+            table,
+            use_dictionary=False,
+            column_encoding=packed,
+            # Packed scores do not compress, and their range says nothing.
+            compression=dict.fromkeys(design, "snappy") | dict.fromkeys(self.names, "none"),
+            write_statistics=list(design),
+            write_batch_size=16_384,
         )
         self.series.file(range(first_row, first_row + len(table))).write(content)
 

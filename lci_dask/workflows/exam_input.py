@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -16,7 +16,6 @@ from lci_dask.io.forms import Forms
 from lci_dask.io.item_info import read_item_info
 from lci_dask.io.key import Key, read_key
 from lci_dask.io.marking import Marker
-from lci_dask.io.parameters import Bank, read_bank
 from lci_dask.io.rules import Rule, highest_scores, read_credit
 from lci_dask.io.scoring import Scorer
 from lci_dask.io.source import Source
@@ -28,6 +27,9 @@ from lci_dask.workflows.dry_run import codes_outcome
 from lci_dask.workflows.exam_files import ExamFiles, carried
 from lci_dask.workflows.responses import Responses
 
+if TYPE_CHECKING:
+    from lci_dask.io.parameters import Bank
+
 
 @dataclass(frozen=True)
 class ExamInput:
@@ -38,7 +40,7 @@ class ExamInput:
     credit: Mapping[str, Rule]
     row_filter: RowFilter
     info: pd.DataFrame | None  # by item
-    bank: Bank | None
+    bank: "Bank | None"
     files: ExamFiles
 
     @classmethod
@@ -60,6 +62,9 @@ class ExamInput:
             info = read_item_info(tables["item_info"], columns.items)
             columns = columns.without(_other_subjects(tables["item_info"].label, info, job.subject))
         if "parameters" in tables and columns.items and isinstance(job, FittingJob):
+            # The item model loads SciPy's special functions, which a conversion does not need.
+            from lci_dask.io.parameters import read_bank
+
             bank = read_bank(tables["parameters"], columns.items, job.scaling)
             blank = set(columns.items) - set(bank.items)
             columns = columns.without(dict.fromkeys(blank, "its parameters are blank"))

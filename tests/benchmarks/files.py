@@ -3,7 +3,6 @@
 Usage: files.py enem|report FOLDER, or files.py growth FOLDER [FORMAT...]
 """
 
-import os
 import sys
 from pathlib import Path
 
@@ -70,13 +69,13 @@ def write_enem(folder, n_rows):
             pyarrow.csv.write_csv(rows, file, PLAIN)
 
 
-def measure(label, command, repeats=3):
-    """Medians, and the mean processor time, which other work on the machine disturbs less."""
-    before = sum(os.times()[2:4])
-    seconds, megabytes = np.median([timed_process(command) for _ in range(repeats)], axis=0)
-    processor = (sum(os.times()[2:4]) - before) / repeats
-    print(f"{label}: {seconds:.2f} s, {processor:.2f} s of CPU, {megabytes:.0f} MB", flush=True)
-    return seconds
+def in_turns(commands, repeats=5):
+    """Each command's median seconds. Taking turns spreads a change in the machine's speed."""
+    runs = [[timed_process(command) for command in commands.values()] for _ in range(repeats)]
+    medians = np.median(runs, axis=0)
+    for label, (seconds, megabytes) in zip(commands, medians, strict=True):
+        print(f"{label}: {seconds:.2f} s, {megabytes:.0f} MB", flush=True)
+    return medians[:, 0]
 
 
 def enem(folder):
@@ -93,16 +92,15 @@ def enem(folder):
         "read_csv": f"c.read_csv({arguments})",
         "open_csv": f"c.open_csv({arguments}).read_all()",
     }
-    peer = min(
-        measure(f"PyArrow's {name}", [sys.executable, "-c", f"import pyarrow.csv as c; {call}"])
+    commands = {
+        f"PyArrow's {name}": [sys.executable, "-c", f"import pyarrow.csv as c; {call}"]
         for name, call in parsers.items()
-    )
+    }
     keys = {"kind": "convert", "input": people, "key": folder / "items.csv"}
     changes = [f"--set={key}={value}" for key, value in keys.items()]
-    ours = measure(
-        "convert", [*COMMAND, "run", JOB, *changes, "--out", folder / "set", "--overwrite"]
-    )
-    print(f"ratio to the faster: {ours / peer:.2f}")
+    commands["convert"] = [*COMMAND, "run", JOB, *changes, "--out", folder / "set", "--overwrite"]
+    *peers, ours = in_turns(commands)
+    print(f"ratio to the faster: {ours / min(peers):.2f}")
 
 
 def growth(folder, *forms):
@@ -111,8 +109,9 @@ def growth(folder, *forms):
         for n_rows in (FORMATS[form].usual, 10 * FORMATS[form].usual):
             path, options = written(form, n_rows, folder)
             command = [*COMMAND, "convert", path, *options, "--out", folder / "set", "--overwrite"]
-            measure(f"{form}, {n_rows:,} x 45", command, repeats=1)
-        measure("  its library", [sys.executable, "-c", FORMATS[form].peer % str(path)], repeats=1)
+            in_turns({f"{form}, {n_rows:,} x 45": command}, repeats=1)
+        peer = [sys.executable, "-c", FORMATS[form].peer % str(path)]
+        in_turns({"  its library": peer}, repeats=1)
 
 
 def report(folder):
@@ -121,8 +120,9 @@ def report(folder):
         x[::4, item + 1] = x[::4, item]
     pd.DataFrame(x).add_prefix("X").to_parquet(folder / "exam.parquet")
     command = [*COMMAND, "analyze", folder / "exam.parquet", "--out", folder / "run", "--overwrite"]
-    without = measure("no report", [*command, "--no-report"])
-    print(f"the report adds {measure('with report', command) - without:.2f} s")
+    without, whole = in_turns({"no report": [*command, "--no-report"], "with report": command})
+    size = (folder / "run/report.html").stat().st_size
+    print(f"the report adds {whole - without:.2f} s, and is {size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from reading import assert_scores, grid, scored
 
 import lci_dask
 from lci_dask.io import lines, statistical
-from lci_dask.io.arrow import as_text, coded_responses
+from lci_dask.io.arrow import as_text, coded_quickly
 from lci_dask.io.inputs import open_input
 from lci_dask.io.source import Wanted
 
@@ -180,7 +180,7 @@ def test_a_folder_of_text_with_several_dialects_and_an_empty_file(frame, tmp_pat
 )
 @settings(max_examples=300)
 def test_responses_coded_without_hashing_keep_their_text(column, skipped):
-    cells, places = coded_responses(column[skipped:])
+    cells, places = coded_quickly(column[skipped:])
     assert [cells[at] for at in places] == list(map(as_text, column[skipped:].to_pylist()))
 
 

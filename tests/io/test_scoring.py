@@ -134,6 +134,11 @@ def test_padded_trimmed_and_japanese_strings():
     assert_scores(data, grid("pqrs", "110.", "0111"), key=key, answers="text")
 
 
+def test_more_items_than_a_word_has_bits():
+    x = np.random.default_rng(0).choice([0, 1, np.nan], (20, 130))
+    assert_scores(x, pd.DataFrame(x, columns=[f"X{at}" for at in range(1, 131)]))
+
+
 def test_strings_of_scores_need_no_key():
     expected = grid(["X1", "X2", "X3"], "011", "1.0")
     assert_scores(pd.DataFrame({"text": ["011", "1.0"]}), expected, answers="text")
