@@ -13,6 +13,9 @@ from lci_dask.irt.families import NO_FAMILIES, Families
 from lci_dask.irt.model import Model
 from lci_dask.responses.arrays import Floats
 
+# Keeps a right answer's chance, and its products with small numbers, clear of underflow.
+_LEAST_LOGIT = -600.0
+
 
 @dataclass(frozen=True)
 class Curves:
@@ -33,13 +36,12 @@ class Curves:
         """`n_terms` is 0 when no derivatives are wanted, else 2 or 3."""
         families = families or NO_FAMILIES
         model = families.with_variants(model)
-        log_odds = logits = model.logits(nodes[:, None])
-        decay = np.exp(-np.abs(logits))
-        log_wrong = -np.maximum(logits, 0) - np.log1p(decay)
-        right = np.where(logits > 0, 1, decay) / (1 + decay)
+        log_odds = np.maximum(model.logits(nodes[:, None]), _LEAST_LOGIT)
+        right = 1 / (1 + np.exp(-log_odds))
+        log_wrong = np.log(right) - log_odds
         odds_slope = np.ones((model.n_items, max(n_terms, 2), len(nodes)))
         if model.guessing.any():
-            floor, logistic = model.guessing[:, None], np.maximum(right, 1e-260)
+            floor, logistic = model.guessing[:, None], right
             right = floor + (1 - floor) * logistic
             log_wrong += np.log1p(-floor)
             log_odds = np.log(right) - log_wrong

@@ -82,7 +82,7 @@ class Normal:
         return cls(np.zeros(n_dimensions), np.eye(n_dimensions))
 
     def draw(self, generator: np.random.Generator, size: int) -> Floats:
-        return generator.multivariate_normal(self.mean, self.covariance, size, method="cholesky")
+        return self.mean + np.dot(generator.standard_normal((size, len(self.mean))), self.factor.T)
 
     @classmethod
     def from_statistics(cls, means: Floats, n_dimensions: int) -> Self:

@@ -19,7 +19,7 @@ def split_by_kernel(chunk: Chunk, curves: Curves) -> tuple[list[Patterns], list[
 def expect(chunk: Chunk, curves: Curves) -> Expectation:
     booklets, rest = split_by_kernel(chunk, curves)
     log_likelihood = 0.0
-    answered, by_group = np.zeros_like(curves.right), np.zeros_like(curves.log_prior)
+    answered, by_group = np.zeros(curves.right.shape), np.zeros(curves.log_prior.shape)
     scores = np.zeros(curves.odds_slope.shape[:2])
     if rest:
         counts = OutcomeTables.of(curves).expected_counts(rest)

@@ -5,7 +5,9 @@ computed on a fine ladder of scores; a pattern finds its score in byte tables an
 between eight rungs, to about 1e-11.
 """
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -38,20 +40,19 @@ class Ladder:
 
     @classmethod
     def of(cls, booklet: Patterns, curves: Curves) -> Self:
-        items = items_of(booklet.answered[0])
+        items, used, bits = _contents(booklet.answered[0].tobytes())
         spacing = _RUNG / (curves.nodes[-1] - curves.nodes[0])
-        used = booklet.answered[0].view(np.uint8).nonzero()[0]
-        bits = 8 * np.searchsorted(used, items >> 3) + (items & 7)
         steps = np.zeros(8 * len(used))
-        steps[bits] = curves.model.slopes[items, 0] / spacing
+        steps[bits] = curves.model.slopes.take(items) / spacing
         # One spare rung at each end absorbs rounding.
-        lowest = np.floor(steps[steps < 0].sum()) - 1
-        n_rungs = int(steps[steps > 0].sum() - lowest) + _STENCIL + 1
+        falling, whole = np.minimum(steps, 0).sum(), steps.sum()
+        lowest = math.floor(falling) - 1.0
+        n_rungs = int(whole - falling - lowest) + _STENCIL + 1
         places = np.empty(len(booklet))
         by_byte = steps.reshape(-1, 8) @ _BYTE_BITS.T
         _place(booklet.correct.view(np.uint8), used, by_byte, -lowest, places)
-        scores = spacing * (np.arange(n_rungs) + lowest - (_STENCIL // 2 - 1))
-        base = curves.log_prior[booklet.group[0]] + curves.log_wrong[items].sum(axis=0)
+        scores = spacing * (np.arange(n_rungs) + (lowest - (_STENCIL // 2 - 1)))
+        base = curves.log_prior[booklet.group[0]] + curves.log_wrong.take(items, axis=0).sum(axis=0)
         posteriors, log_marginals = np.empty((n_rungs, len(base))), np.empty(n_rungs)
         _tilt(base, curves.nodes, scores, np.exp(spacing * curves.nodes), posteriors, log_marginals)
         return cls(booklet, items, used, bits, places, posteriors, log_marginals)
@@ -77,6 +78,16 @@ class Ladder:
         values = np.empty(len(self.booklet))
         _spread(self.places, self.booklet.weight, on_rungs, np.zeros(len(on_rungs)), values)
         return values
+
+
+@lru_cache(maxsize=1024)
+def _contents(mask: bytes) -> tuple[Integers, Integers, Integers]:
+    """A ladder's `items`, `used` and `bits`, which every pass asks for again."""
+    items, used = (
+        items_of(np.frombuffer(mask, np.uint64)),
+        np.frombuffer(mask, np.uint8).nonzero()[0],
+    )
+    return items, used, 8 * np.searchsorted(used, items >> 3) + (items & 7)
 
 
 @kernel

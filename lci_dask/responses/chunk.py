@@ -98,6 +98,8 @@ class Chunk:
         return self.of(self.rows.select(items), len(items), self.first_row)
 
     def booklets(self) -> list[Patterns]:
+        if self.bounds == (0, len(self.patterns)):
+            return [self.patterns]
         return [self.patterns[start:stop] for start, stop in pairwise(self.bounds)]
 
     def scattered(self) -> list[Patterns]:

@@ -1,6 +1,7 @@
 """What all jobs share."""
 
 import difflib
+import math
 import os
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal
@@ -29,6 +30,13 @@ Statistics = Annotated[
 ]
 Bits = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[int, Field(ge=1)]
+Level = Annotated[float, Field(gt=0, lt=1)]
+MAX_DRAWS = 100_000
+
+
+def check_draws(bootstrap: int, bootstrap_alpha: float) -> None:
+    if bootstrap < (least := math.ceil(1 / bootstrap_alpha - 1 - 1e-9)):
+        raise ValueError(f"bootstrap must be at least {least} to reach bootstrap_alpha")
 
 
 # These go into batch scripts as they are, so they hold nothing that a shell would act on.

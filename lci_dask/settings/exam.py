@@ -1,6 +1,5 @@
 """Jobs that read an exam's responses."""
 
-import math
 import os
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
@@ -14,7 +13,17 @@ from pydantic import (
     model_validator,
 )
 
-from lci_dask.settings.base import Bits, Job, Location, Statistics, Texts, one_or_many
+from lci_dask.settings.base import (
+    MAX_DRAWS,
+    Bits,
+    Job,
+    Level,
+    Location,
+    Statistics,
+    Texts,
+    check_draws,
+    one_or_many,
+)
 
 
 def _known_scaling(value: float) -> float:
@@ -174,11 +183,11 @@ class AnalyzeJob(FittingJob):
     stats: Statistics = ("lci", "q3", "g2", "network")
     model: Annotated[Literal["rasch", "2pl", "3pl"], BeforeValidator(_lower)] = "2pl"
     epsilon: Bits | None = None
-    alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    alpha: Level = 0.05
     min_effect: Bits = 0.002
     keep: Texts = ()
-    bootstrap: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    bootstrap_alpha: Annotated[float, Field(gt=0, lt=1)] = 0.01
+    bootstrap: Annotated[int, Field(ge=1, le=MAX_DRAWS)] | None = None
+    bootstrap_alpha: Level = 0.01
     seed: Annotated[int, Field(ge=0)] = 0
 
     def model_post_init(self, _context: Any) -> None:
@@ -186,9 +195,8 @@ class AnalyzeJob(FittingJob):
             raise ValueError("epsilon is LCI's threshold: add lci to stats, or drop epsilon")
         if self.bootstrap is not None and self.epsilon is not None:
             raise ValueError("bootstrap sets each pair's threshold: drop it, or epsilon")
-        if self.bootstrap is not None and (self.bootstrap + 1) * self.bootstrap_alpha < 1 - 1e-9:
-            least = math.ceil(1 / self.bootstrap_alpha - 1 - 1e-9)
-            raise ValueError(f"bootstrap must be at least {least} to reach bootstrap_alpha")
+        if self.bootstrap is not None:
+            check_draws(self.bootstrap, self.bootstrap_alpha)
         if self.bootstrap is not None and set(self.stats) == {"network"}:
             raise ValueError("bootstrap is for lci, q3 and g2: add one of them to stats")
         if self.parameters is not None and self.model != "2pl":

@@ -7,7 +7,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
-from lci_dask.settings.base import Bits, Job, comma_separated, one_or_many
+from lci_dask.settings.base import (
+    MAX_DRAWS,
+    Bits,
+    Job,
+    Level,
+    check_draws,
+    comma_separated,
+    one_or_many,
+)
 from lci_dask.settings.model_file import Number, Table
 from lci_dask.simulation import paper
 
@@ -92,7 +100,6 @@ Tests = Annotated[
     BeforeValidator(comma_separated),
     Field(min_length=1),
 ]
-Level = Annotated[float, Field(gt=0, lt=1)]
 
 
 class StudyJob(Job):
@@ -116,15 +123,14 @@ class StudyJob(Job):
     g2_cutoff: Annotated[tuple[Cutoff, ...], *_SOME] = (3.84,)
     alpha: Level = 0.05
     min_effect: Bits = 0.002
-    bootstrap: Annotated[Whole, Field(ge=1, le=100_000)] = 199
+    bootstrap: Annotated[Whole, Field(ge=1, le=MAX_DRAWS)] = 199
     bootstrap_alpha: Level = 0.01
     batch_size: Replicates | None = None
 
     def model_post_init(self, _context: Any) -> None:
         if not self.cases and self.grid is None:
             raise ValueError('a study needs cases or a grid. Add, say, cases = ["b", "c"]')
-        if (self.bootstrap + 1) * self.bootstrap_alpha < 1 - 1e-9:
-            raise ValueError("bootstrap is too few draws to reach bootstrap_alpha: raise either")
+        check_draws(self.bootstrap, self.bootstrap_alpha)
 
     @classmethod
     def relocated(cls, keys: dict[str, Any], beside: Callable[[str], str]) -> dict[str, Any]:

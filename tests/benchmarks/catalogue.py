@@ -1,5 +1,6 @@
 """The jobs that everything.py times, each with the input it needs and its baseline."""
 
+import gzip
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -103,7 +104,7 @@ def _long(frame):
 
 
 def _write_csv(frame, path):
-    with pa.output_stream(str(path)) as file:
+    with gzip.open(path, "wb", 3) if path.suffix == ".gz" else path.open("wb") as file:
         pyarrow.csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), file)
 
 
