@@ -25,7 +25,10 @@ _SAFE_OVERLAP = 0.02
 _MOST_STRETCH = 1e12
 _NEAR = 1.0
 _ROUNDING = 1e-12
-_PASSES_BETWEEN_REFRESHES, _MOST_SAMPLED_STEPS = 120, 40
+_PASSES_BETWEEN_REFRESHES = 120
+_PLAIN_STEPS, _LARGE_GAIN = 3, 30.0
+_PATIENCE, _MOST_SAMPLED_STEPS = 12, 30
+_MOST_REFUSALS, _LEAST_SAMPLED_SHARE = 2, 0.3
 # A direction is never taken to be flatter than this share of what was thought.
 _LEAST_CURVATURE = 0.03
 
@@ -82,16 +85,23 @@ def maximise(
     """
     point = problem.evaluate(start)
     root, trace, passes, radius = point.information.root(), [point.objective], 1, np.inf
+    guessed, near, moved, exact, refusals = stretch is not None, False, True, exact_start, 0
     stretch = np.eye(len(start)) if stretch is None else stretch.copy()
-    near, moved, exact = False, True, exact_start
+    # A sample gives the curvature of a model that fits, so a learnt stretch is tried first.
+    sampled_steps = range(_PATIENCE * guessed + 1, _MOST_SAMPLED_STEPS)
     while True:
-        approaching = not near and moved and passes <= _MOST_SAMPLED_STEPS
-        if approaching and (sampled := problem.sampled_information(point.parameters)) is not None:
-            stretch = _exact_stretch(root, point.information.dense() - sampled)
-        elif exact or passes % _PASSES_BETWEEN_REFRESHES == 0:
-            stretch = _exact_stretch(root, problem.missing_information(point.parameters))
         gradient = root.solve(point.gradient)
-        step, pull, move, share = _step(point, root, stretch, gradient, problem.bounds)
+        if passes in sampled_steps and moved and not near and refusals < _MOST_REFUSALS:
+            if (offered := _sampled_stretch(problem, point, root, gradient)) is None:
+                refusals += 1
+            else:
+                stretch, exact = offered, False
+        if exact or passes % _PASSES_BETWEEN_REFRESHES == 0:
+            stretch = _exact_stretch(root, problem.missing_information(point.parameters))
+        # A guess would magnify a large gradient into a long way along the wrong ridge.
+        plain = guessed and passes <= _PLAIN_STEPS and gradient @ gradient > _LARGE_GAIN
+        used = np.eye(len(start)) if plain else stretch
+        step, pull, move, share = _step(point, root, used, gradient, problem.bounds)
         gain = float(step @ pull)
         if not (gain > -tolerance and stretch.trace() < _MOST_STRETCH):
             # Along a flat direction it has grown until rounding spoils it.
@@ -113,7 +123,18 @@ def maximise(
             trace.append(point.objective)
         else:
             radius = share * length / 3
-        stretch = _learn(stretch, share * step, change, share * pull)
+        if not plain:
+            stretch = _learn(stretch, share * step, change, share * pull)
+
+
+def _sampled_stretch(problem: Problem, point: Point, root: Root, gradient: Floats) -> Floats | None:
+    sampled = problem.sampled_information(point.parameters)
+    if sampled is None:
+        return None
+    stretch = _exact_stretch(root, point.information.dense() - sampled)
+    # A sample that misses the few who tell of some parameter sends it far out of reach.
+    share = _step(point, root, stretch, gradient, problem.bounds)[3]
+    return stretch if share >= _LEAST_SAMPLED_SHARE else None
 
 
 def _exact_stretch(root: Root, missing: Floats) -> Floats:

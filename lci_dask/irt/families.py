@@ -134,22 +134,29 @@ class Families:
 
     def variants_in(self, patterns: Patterns, families: Integers) -> Integers:
         """(families, patterns): the variant that each pattern answered, or -1."""
-        found = self._keys(patterns, families)
-        _look_up(
-            self.keys,
-            np.searchsorted(self.keys, _FAMILY_STRIDE * np.array([families, families + 1])),
-            found,
-        )
-        return found
+        codes = self._codes(patterns, families)
+        _look_up(*self._variant_table, families, codes)
+        return codes
 
-    def _keys(self, patterns: Patterns, families: Integers) -> Integers:
-        keys = np.empty((len(families), len(patterns)), np.int64)
-        _encode(patterns.answered, patterns.correct, families, *self.structure, keys)
-        return keys
+    def _codes(self, patterns: Patterns, families: Integers) -> Integers:
+        """The parents' states in base 3, or -1 where the child was not answered."""
+        codes = np.empty((len(families), len(patterns)), np.int32)
+        _encode(patterns.answered, patterns.correct, families, *self.structure, codes)
+        return codes
+
+    @cached_property
+    def _variant_table(self) -> tuple[Integers, Integers]:
+        """Each family's variants by code, after a place for -1; and where its code 0 is."""
+        sizes = 3 ** np.diff(self.structure[1]) + 1
+        table, origins = np.full(sizes.sum(), -1, np.int32), np.cumsum(sizes) - sizes + 1
+        families, codes = np.divmod(self.keys, _FAMILY_STRIDE)
+        table[origins[families] + codes] = np.arange(len(codes))
+        return table, origins
 
     def seen_in(self, items: Integers) -> Integers:
-        """The families whose child is among these items."""
-        return np.flatnonzero(np.isin(self.structure[0], items)) if self else np.empty(0, np.int64)
+        """The families whose child is among these items, which ascend."""
+        children = self.structure[0]
+        return (items.searchsorted(children) < items.searchsorted(children, "right")).nonzero()[0]
 
     def fold(self, by_item: Floats, n_items: int) -> Floats:
         """Add the variants' rows of an (items + variants, ...) array to their children's."""
@@ -190,12 +197,11 @@ NO_FAMILIES = Families()
 
 
 def _keys_in(families: Families, chunk: Chunk) -> _Keys:
-    found = [
-        np.unique(families._keys(chunk.patterns, np.array([family])))
-        for family in range(len(families.structure[0]))
-    ]
-    keys = np.concatenate(found)
-    return _Keys(keys[keys >= 0])
+    found = []
+    for family in range(len(families.structure[0])):
+        codes = families._codes(chunk.patterns, np.array([family]))[0]
+        found.append(family * _FAMILY_STRIDE + np.bincount(codes + 1)[1:].nonzero()[0])
+    return _Keys(np.concatenate(found))
 
 
 @inline
@@ -211,32 +217,27 @@ def _encode(
     children: Integers,
     starts: Integers,
     parents: Integers,
-    keys: Integers,
+    codes: Integers,
 ) -> None:
     for at in range(len(families)):
         family, power = families[at], 1
         for row in range(len(answered)):
-            keys[at, row] = family * _FAMILY_STRIDE
+            codes[at, row] = 0
         for arc in range(starts[family], starts[family + 1]):
             parent = parents[arc]
             for row in range(len(answered)):
-                keys[at, row] += power * (
+                codes[at, row] += power * (
                     bit(correct, row, parent) + ABSENT * (1 - bit(answered, row, parent))
                 )
             power *= 3
         child = children[family]
         for row in range(len(answered)):
-            keys[at, row] = keys[at, row] if bit(answered, row, child) else -1
+            codes[at, row] = codes[at, row] if bit(answered, row, child) else -1
 
 
 @kernel
-def _look_up(keys: Integers, bounds: Integers, found: Integers) -> None:
-    """Replace keys by their places, searching each family's own stretch without branches."""
-    for at in range(len(found)):
-        for row in range(found.shape[1]):
-            key, place, size = found[at, row], bounds[0, at], bounds[1, at] - bounds[0, at]
-            while size > 1:
-                half = size >> 1
-                place += half * (keys[np.uint64(place + half)] <= key)
-                size -= half
-            found[at, row] = place if key >= 0 else -1
+def _look_up(table: Integers, origins: Integers, families: Integers, codes: Integers) -> None:
+    for at in range(len(codes)):
+        origin = origins[families[at]]
+        for row in range(codes.shape[1]):
+            codes[at, row] = table[np.uint64(origin + codes[at, row])]

@@ -25,10 +25,9 @@ def _basis(n_nodes: int, n_intervals: int) -> Floats:
     The curves are uncorrelated with the first two near the grid's middle, so holding those two
     fixes the location and the scale.
     """
-    from scipy.interpolate import BSpline
-
-    places, knots = np.linspace(0, n_intervals, n_nodes), np.arange(-3.0, n_intervals + 4)
-    splines = BSpline.design_matrix(places, knots, 3).toarray()
+    # Cubic B-splines on even knots, written out: SciPy's take longer to import than a small fit.
+    gaps = np.abs(np.linspace(0, n_intervals, n_nodes)[:, None] - np.arange(-1, n_intervals + 2))
+    splines = (np.maximum(2 - gaps, 0) ** 3 - 4 * np.maximum(1 - gaps, 0) ** 3) / 6
     curves = splines @ np.linalg.pinv(np.diff(np.eye(splines.shape[1]), 3, axis=0))
     standard = np.linspace(-6, 6, n_nodes)
     powers, roots = np.vander(standard, 3, increasing=True), np.exp(-(standard[:, None] ** 2) / 4)

@@ -29,14 +29,14 @@ class Exposure:
 
     shares: Floats  # (items,) the share of examinees who answered each
     longest: int  # the most items that anyone answered
-    complete: bool  # there is one group, and every row answers every item
+    complete: bool  # there is one group, and everyone answers every item
     in_booklets: bool  # many examinees of a group tend to answer the same items
 
     @classmethod
     def of(cls, census: Census) -> Self:
         answers, n_groups = census.n.diagonal(), len(census.group_n)
         everyone, longest = census.group_n.sum(), int(census.lengths.nonzero()[0][-1])
-        complete = bool(n_groups == 1 and answers.min() == census.lengths.sum())
+        complete = bool(n_groups == 1 and answers.min() == everyone)
         # The items of a block have the same number of answers; scattered gaps make them differ.
         blocks = len(np.unique(answers))
         large = 3 * blocks <= len(answers) and everyone >= LARGE_BOOKLET * blocks * n_groups

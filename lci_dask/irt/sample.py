@@ -2,7 +2,8 @@
 
 With guessing or a free shape of ability, the likelihood has a long curved ridge. Fisher scoring
 follows it in a few passes, and a sample gives the information well enough. The gradient always
-comes from everyone, so the sample changes the path and not where it ends.
+comes from everyone, so the sample changes the path and not where it ends. On a model that fits
+badly it steers less well, and the EM loop does not rely on it.
 """
 
 from dataclasses import dataclass
@@ -45,7 +46,8 @@ def draw_sample(matrix: ResponseMatrix, census: Census, start: Model) -> Chunk |
     """The same patterns for any chunking or row order; None if the exam is too small to gain."""
     exposure, sizes = Exposure.of(census), census.group_n
     share = max(_PER_ITEM * exposure.longest, _LEAST) / census.n.diagonal().min()
-    wanted = np.minimum(np.maximum(share * sizes, _PER_GROUP), sizes)
+    by_weight = share * sizes.sum() * census.group_weight / census.group_weight.sum()
+    wanted = np.minimum(np.maximum(by_weight, _PER_GROUP), sizes)
     if wanted.sum() > _MOST_SHARE * min(sizes.sum(), len(sizes) * 2.0 ** min(exposure.longest, 60)):
         return None
     curves = Curves.of(start, grid_for(start, exposure))

@@ -74,8 +74,8 @@ class Patterns:
     def booklet_order(self) -> tuple[Integers | None, tuple[int, ...]]:
         """An order that puts large booklets first (None: as it is), and their bounds.
 
-        A booklet is the patterns of one group that answered the same items. The other patterns
-        follow by group, like booklets side by side. Empty patterns are left out.
+        A booklet is the patterns of one group that answered the same items. Like booklets lie side
+        by side. The other patterns follow by group, and empty ones are left out.
         """
         if self._one_booklet() and (self.group == self.group[:1]).all() and self.answered[:1].any():
             return None, (0, len(self))
@@ -83,8 +83,9 @@ class Patterns:
         masks = self.answered[first]
         sizes = np.bincount(labels, minlength=len(first))
         empty = ~masks.any(axis=1)
-        large: Flags = (sizes >= LARGE_BOOKLET) & ~empty
-        ranked = np.lexsort((*masks.T, self.group[first], ~large, empty))
+        large: Flags = ((sizes >= LARGE_BOOKLET) | ((~empty).sum() == 1)) & ~empty
+        groups = self.group[first]
+        ranked = np.lexsort((groups, *masks.T, groups * ~large, ~large, empty))
         starts = np.empty(len(first), np.int64)
         starts[ranked] = np.cumsum(sizes[ranked]) - sizes[ranked]
         bounds = (0, *np.cumsum(sizes[ranked[: large.sum()]]).tolist())

@@ -19,6 +19,7 @@ from lci_dask.settings.exam import AnalyzeJob
 from lci_dask.workflows import abilities, verdicts
 from lci_dask.workflows.annotations import annotated
 from lci_dask.workflows.contract import Context, Outcome, Plan
+from lci_dask.workflows.exam_files import long_form_on_workers
 from lci_dask.workflows.exam_input import ExamInput
 from lci_dask.workflows.notes import row_notes
 from lci_dask.workflows.parts import Part, divide, merged
@@ -27,6 +28,7 @@ from lci_dask.workflows.scale import Scale
 ALGORITHM_VERSION = 1
 
 
+@long_form_on_workers(ALGORITHM_VERSION)
 def plan(job: AnalyzeJob, data: Any = None) -> Plan:
     given = ExamInput.of(job, data)
     if len(given.columns.items) < LEAST_ITEMS:

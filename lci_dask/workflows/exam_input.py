@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from lci_dask.engine.loading import count_codes, read
-from lci_dask.engine.runner import local_runner
 from lci_dask.errors import InputError, listed
 from lci_dask.io.codes import Codebook, Meaning, canonical
 from lci_dask.io.columns import Columns, choose_columns
@@ -19,7 +18,6 @@ from lci_dask.io.marking import Marker
 from lci_dask.io.rules import Rule, highest_scores, read_credit
 from lci_dask.io.scoring import Scorer
 from lci_dask.io.source import Source
-from lci_dask.progress import Progress
 from lci_dask.responses.units import Design
 from lci_dask.settings.exam import ConvertJob, ExamJob, FittingJob
 from lci_dask.workflows.contract import Context, Outcome, Plan
@@ -45,11 +43,8 @@ class ExamInput:
 
     @classmethod
     def of(cls, job: ExamJob, data: Any) -> Self:
-        """Check the column names and the small tables. Only a long form is read by now."""
+        """Check the column names and the small tables. A long form is widened first."""
         files = ExamFiles.of(job, data)
-        if files.long:
-            with local_runner(job.workers) as runner:
-                files = files.widened(runner, Progress())
         job, source, tables = files.job, files.source, files.tables
         key = read_key(tables["key"].spell_like(source.names), job) if "key" in tables else None
         row_filter = RowFilter.of(job.where, source)

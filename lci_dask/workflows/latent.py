@@ -13,6 +13,7 @@ from lci_dask.responses.census import take_census
 from lci_dask.settings.exam import LatentJob
 from lci_dask.workflows import abilities
 from lci_dask.workflows.contract import Context, Outcome, Plan
+from lci_dask.workflows.exam_files import long_form_on_workers
 from lci_dask.workflows.exam_input import ExamInput
 from lci_dask.workflows.latent_table import density_table, latent_table, small_group_notes
 from lci_dask.workflows.notes import convergence_notes, fit_summary, row_notes
@@ -21,6 +22,7 @@ ALGORITHM_VERSION = 1
 _MOST_PARAMETERS = 6000
 
 
+@long_form_on_workers(ALGORITHM_VERSION)
 def plan(job: LatentJob, data: Any = None) -> Plan:
     exam = ExamInput.of(job, data)
     if exam.bank is None:
