@@ -75,7 +75,7 @@ def calibrate(
     max_passes: int = MAX_PASSES,
     stretch: Floats | None = None,
     *,
-    exact_start: bool = False,
+    exact_at: int | None = None,
     sample: Chunk | None = None,
 ) -> Fit:
     """Fit the free parameters from the layout's template; the EM's `stretch` may be guessed."""
@@ -85,7 +85,7 @@ def calibrate(
         start = np.clip(parameters, *likelihood.bounds)
         allowed = min(max_passes - passes, rule.patience or max_passes)
         ascent = maximise(
-            likelihood, start, allowed, stretch, rule.tolerance, exact_start, likelihood.outgrown
+            likelihood, start, allowed, stretch, rule.tolerance, exact_at, likelihood.outgrown
         )
         parameters, passes, stretch = (
             ascent.point.parameters,

@@ -82,7 +82,8 @@ class Normal:
         return cls(np.zeros(n_dimensions), np.eye(n_dimensions))
 
     def draw(self, generator: np.random.Generator, size: int) -> Floats:
-        return self.mean + np.dot(generator.standard_normal((size, len(self.mean))), self.factor.T)
+        standard = generator.standard_normal((size, len(self.mean)))
+        return np.asarray(self.mean + np.dot(standard, self.factor.T))
 
     @classmethod
     def from_statistics(cls, means: Floats, n_dimensions: int) -> Self:

@@ -76,16 +76,16 @@ def maximise(
     max_passes: int = MAX_PASSES,
     stretch: Floats | None = None,
     tolerance: float = TOLERANCE,
-    exact_start: bool = False,
+    exact_at: int | None = None,
     outgrown: Callable[[Floats], bool] = lambda _: False,
 ) -> Ascent:
-    """Climb from `start`, with a `stretch` that is guessed, plain, or computed there.
+    """Climb from `start`, with a `stretch` that is guessed or plain until pass `exact_at`.
 
     Once near the top, stop early if the parameters have `outgrown` the problem's accuracy.
     """
     point = problem.evaluate(start)
     root, trace, passes, radius = point.information.root(), [point.objective], 1, np.inf
-    guessed, near, moved, exact, refusals = stretch is not None, False, True, exact_start, 0
+    guessed, near, moved, exact, refusals = stretch is not None, False, True, False, 0
     stretch = np.eye(len(start)) if stretch is None else stretch.copy()
     # A sample gives the curvature of a model that fits, so a learnt stretch is tried first.
     sampled_steps = range(_PATIENCE * guessed + 1, _MOST_SAMPLED_STEPS)
@@ -95,8 +95,8 @@ def maximise(
             if (offered := _sampled_stretch(problem, point, root, gradient)) is None:
                 refusals += 1
             else:
-                stretch, exact = offered, False
-        if exact or passes % _PASSES_BETWEEN_REFRESHES == 0:
+                stretch = offered
+        if exact or passes == exact_at or passes % _PASSES_BETWEEN_REFRESHES == 0:
             stretch = _exact_stretch(root, problem.missing_information(point.parameters))
         # A guess would magnify a large gradient into a long way along the wrong ridge.
         plain = guessed and passes <= _PLAIN_STEPS and gradient @ gradient > _LARGE_GAIN
@@ -109,7 +109,7 @@ def maximise(
             step, pull, move, share = _step(point, root, stretch, gradient, problem.bounds)
             gain = float(step @ pull)
         converged, arriving = gain < tolerance, gain < _NEAR and not near
-        near, exact = near or arriving, arriving and not exact and problem.cheap_information
+        near, exact = near or arriving, arriving and problem.cheap_information
         if converged or passes >= max_passes or (arriving and outgrown(point.parameters)):
             return Ascent(point, trace, passes, converged, stretch)
         length = float(np.sqrt(step @ step))

@@ -61,6 +61,10 @@ class Families:
             replace(bare, keys=matrix.reduce(partial(_keys_in, bare)).keys) if bare.arcs else bare
         )
 
+    def __reduce__(self) -> tuple[type[Self], tuple[tuple[Arc, ...], Integers]]:
+        # Without what is cached: a resumed run knows a pass by its pickle.
+        return type(self), (self.arcs, self.keys)
+
     def __bool__(self) -> bool:
         return bool(self.arcs)
 

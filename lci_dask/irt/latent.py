@@ -47,9 +47,7 @@ def fit_distributions(
         rule = AdaptiveRule.rough(items.n_dimensions, points, census.group_weight.sum())
     model = hanson_step(matrix, model, rule, estimable)
     # With known items an exact start is cheap, and each group would take passes to learn.
-    fit = calibrate(
-        matrix, Layout.of_known_items(model, estimable), rule, max_passes, exact_start=True
-    )
+    fit = calibrate(matrix, Layout.of_known_items(model, estimable), rule, max_passes, exact_at=1)
     if shape != "histogram":
         return fit
     nodes = fit.curves().nodes
@@ -57,7 +55,7 @@ def fit_distributions(
         Histogram.of(nodes, normal.log_weights(nodes)) for normal in fit.model.abilities
     )
     layout = Layout.of_known_items(replace(model, abilities=histograms), estimable)
-    free_form = calibrate(matrix, layout, fit.likelihood.rule, max_passes, exact_start=True)
+    free_form = calibrate(matrix, layout, fit.likelihood.rule, max_passes, exact_at=1)
     return replace(free_form, passes=fit.passes + free_form.passes)
 
 

@@ -23,7 +23,7 @@ def annotated(outcome: Outcome, responses: Responses, info: pd.DataFrame | None)
         tables["pairs"] = _with(tables["pairs"], pd.DataFrame({"same_passage": same}))
         if len(across := flagged(tables["pairs"]).query("not same_passage")):
             notes.append(
-                f"{len(across):,} dependent pairs share no passage: "
+                f"Dependent pairs that share no passage ({len(across):,}): "
                 f"{listed(across['item_a'] + ' and ' + across['item_b'])}."
             )
     if (varies := responses.undirected(names)[upper]).any():

@@ -227,7 +227,7 @@ def _notes(summary: dict[str, Any], clusters: pd.DataFrame) -> list[str]:
             f"and seems {summary['reliability_independent']:.3f} without."
         )
     if len(removed := clusters["item"][clusters["suggest_removal"]]):
-        notes.append(f"Removing {listed(removed, 20)} would part the dependent pairs.")
+        notes.append(f"Removing {listed(removed, 20)} would leave no dependent pair.")
     if summary["second_dimension"]:
         notes.append(
             f"{listed(summary['second_dimension'], 20)} seem to share a second dimension, such as "

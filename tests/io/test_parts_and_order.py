@@ -40,7 +40,7 @@ def test_subjects_are_analysed_apart_at_one_family_wise_rate(tmp_path):
     assert set(across["note"]) == {"the items were analysed apart"}
     assert both.clusters["cluster"].tolist() == [1, 1, 2, 2]
     assert both.pairs.query("same_passage")["item_b"].tolist() == ["M1"]
-    assert "1 dependent pairs share no passage: 'A0 and A1'." in both.notes
+    assert "Dependent pairs that share no passage (1): 'A0 and A1'." in both.notes
     assert len(lci_dask.simulate(tmp_path / "part-2/network.toml", examinees=5).items) == 8
 
 

@@ -38,6 +38,8 @@ _SLOPE_PRIOR_SD = 5.0
 _GUESSING_LEVEL_SD = 2.0
 # Close enough to choose arcs by; and so close that no trace of the path, or of the chunks, is left.
 _TOLERANCE, _FINAL_TOLERANCE = 1e-2, 1e-15
+# About what the exact curvature costs, and so how long a last fit goes without it.
+_POLISHING_PASSES = 24
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,7 @@ class Base:
     def _sample(self) -> Chunk | None:
         return draw_sample(self.matrix, self.census, starting_model(self.census, self.linked_sets))
 
-    def _climb(
-        self, layout: Layout, tolerance: float, like: Fit | None = None, *, exact: bool = False
-    ) -> Fit:
+    def _climb(self, layout: Layout, tolerance: float, like: Fit | None = None) -> Fit:
         model = layout.template
         ability = model.abilities[0]
         nodes = ability.nodes if isinstance(ability, Histogram) else grid_for(model, self._exposure)
@@ -68,7 +68,7 @@ class Base:
             grid,
             self.max_passes,
             _stretch_for(layout, like),
-            exact_start=exact,
+            exact_at=_POLISHING_PASSES if tolerance == _FINAL_TOLERANCE else None,
             sample=self._sample,
         )
 
@@ -119,7 +119,7 @@ class Base:
 
     def polish(self, fit: Fit) -> Fit:
         """The same fit, converged for good."""
-        return self._climb(replace(fit.layout, template=fit.model), _FINAL_TOLERANCE, exact=True)
+        return self._climb(replace(fit.layout, template=fit.model), _FINAL_TOLERANCE, fit)
 
     def without_effect(self, fit: Fit, arc: Arc) -> Fit:
         """The fit with one arc's shift held at 0. A parent that was not presented keeps its own."""

@@ -78,7 +78,8 @@ def search(
             fit = base.refit(replace(fit, model=calmed), {*arcs, *masked}, masked)
             continue
         scores = score_tests(fit, base.census, design)
-        added, dropped = _nominate(scores, open_pairs, level, floor), _too_small(fit, scores, floor)
+        candidates = _candidates(scores, open_pairs, level, floor)
+        added, dropped = _nominate(scores, candidates), _too_small(fit, scores, floor)
         if last or not (added or dropped):
             if fit is not polished:
                 polished = fit = base.polish(fit)
@@ -94,6 +95,9 @@ def search(
         # An arc is nominated once at most, so the search ends.
         nominated |= set(added)
         fit = base.refit(fit, {*arcs, *added} if added else set(arcs) - dropped, added)
+        if round_ == 1 and added and len(added) == candidates.sum():
+            # Likely the last fit, which would otherwise be tested twice.
+            polished = fit = base.polish(fit)
     estimates = _estimates(scores, testable, tests, refused)
     return Network(base, fit, scores, without_arcs, not (added or dropped), *estimates)
 
@@ -131,17 +135,17 @@ def _p_value(test: ArcTest, scores: ScoreTests, arc: Arc) -> float:
     return float(upper_tail(np.asarray(test.statistic), n_units))
 
 
-def _nominate(
-    scores: ScoreTests, open_pairs: Flags, level: float, floor: float
-) -> dict[Arc, float]:
-    """The strongest arcs that share no item, each with a first shift."""
+def _candidates(scores: ScoreTests, open_pairs: Flags, level: float, floor: float) -> Flags:
     significant = upper_tail(scores.statistic / _NOMINATION, scores.n_units) < level
-    statistic = np.where(
-        open_pairs & significant & (scores.bits * scores.shift**2 >= floor), scores.statistic, 0
-    )
-    candidates = [(j, k) for j, k in np.argwhere(statistic > statistic.max() / _ECHO).tolist()]
+    return np.asarray(open_pairs & significant & (scores.bits * scores.shift**2 >= floor))
+
+
+def _nominate(scores: ScoreTests, candidates: Flags) -> dict[Arc, float]:
+    """The strongest arcs that share no item, each with a first shift."""
+    statistic = np.where(candidates, scores.statistic, 0)
+    strong = [(j, k) for j, k in np.argwhere(statistic > statistic.max() / _ECHO).tolist()]
     return _disjoint(
-        {arc: scores.shift[arc] for arc in sorted(candidates, key=lambda arc: -statistic[arc])}
+        {arc: scores.shift[arc] for arc in sorted(strong, key=lambda arc: -statistic[arc])}
     )
 
 
