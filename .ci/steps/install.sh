@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
-.venv/bin/pip install -q --target "$scratch/tools" uv
+uv="$PWD/.venv/bin/uv"
 python="$(.venv/bin/python -c 'import os, sys; print(os.path.realpath(sys.executable))')"
 
 # A repository of the working tree, so that both installs hold what the other steps tested.
@@ -18,13 +18,13 @@ git -C source add .
 git -C source -c user.name=ci -c user.email=ci@example.org commit -qm source
 
 unset PYTHONPATH
-export PATH="$scratch/tools/bin:$PATH" UV_NATIVE_TLS=1 UV_PYTHON_DOWNLOADS=never
-uv build -q --python "$python" --wheel --out-dir dist source
+export UV_NATIVE_TLS=1 UV_PYTHON_DOWNLOADS=never
+"$uv" build -q --python "$python" --wheel --out-dir dist source
 
 try() {
     local name="$1" package="$2"
-    uv venv -q --python "$python" "$name"
-    uv pip install -q --python "$name" "$package"
+    "$uv" venv -q --python "$python" "$name"
+    "$uv" pip install -q --python "$name" "$package"
     "$name/bin/lci-dask" analyze lsat7.csv --out "$name/analysis" >"$name/printed"
     "$name/bin/lci-dask" run paper.toml --out "$name/study" --workers 1 \
         --set replicates=2 --set 'replicates_by_case={g=1}' >>"$name/printed"
