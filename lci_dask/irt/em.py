@@ -7,7 +7,7 @@ afresh when a fit is slow; near the top, where that is cheap; and on the way the
 if there is one. A step that would lower the objective is not taken.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -26,9 +26,11 @@ _MOST_STRETCH = 1e12
 _NEAR = 1.0
 _ROUNDING = 1e-12
 _PASSES_BETWEEN_REFRESHES = 120
+# A guessed stretch waits this many passes at most, while the gain is large.
 _PLAIN_STEPS, _LARGE_GAIN = 3, 30.0
+# A sample steers until the later of these passes; after a guessed stretch, from the earlier.
 _PATIENCE, _MOST_SAMPLED_STEPS = 12, 30
-_MOST_REFUSALS, _LEAST_SAMPLED_SHARE = 2, 0.3
+_LEAST_SAMPLED_SHARE = 0.5
 # A direction is never taken to be flatter than this share of what was thought.
 _LEAST_CURVATURE = 0.03
 
@@ -85,19 +87,19 @@ def maximise(
     """
     point = problem.evaluate(start)
     root, trace, passes, radius = point.information.root(), [point.objective], 1, np.inf
-    guessed, near, moved, exact, refusals = stretch is not None, False, True, False, 0
+    guessed, near, moved, exact = stretch is not None, False, True, False
     stretch = np.eye(len(start)) if stretch is None else stretch.copy()
     # A sample gives the curvature of a model that fits, so a learnt stretch is tried first.
     sampled_steps = range(_PATIENCE * guessed + 1, _MOST_SAMPLED_STEPS)
+    offered = None
     while True:
         gradient = root.solve(point.gradient)
-        if passes in sampled_steps and moved and not near and refusals < _MOST_REFUSALS:
-            if (offered := _sampled_stretch(problem, point, root, gradient)) is None:
-                refusals += 1
-            else:
-                stretch = offered
+        if passes in sampled_steps and moved and not near:
+            offered = next(_sampled_stretches(problem, point, root, gradient), None)
+            stretch = stretch if offered is None else offered
         if exact or passes == exact_at or passes % _PASSES_BETWEEN_REFRESHES == 0:
-            stretch = _exact_stretch(root, problem.missing_information(point.parameters))
+            missing = problem.missing_information(point.parameters)
+            stretch = next(_stretches(root, missing), np.eye(len(start)))
         # A guess would magnify a large gradient into a long way along the wrong ridge.
         plain = guessed and passes <= _PLAIN_STEPS and gradient @ gradient > _LARGE_GAIN
         used = np.eye(len(start)) if plain else stretch
@@ -121,30 +123,31 @@ def maximise(
         if moved:
             point, root, radius = trial, trial.information.root(), max(radius, 3 * share * length)
             trace.append(point.objective)
+            offered = None
         else:
             radius = share * length / 3
-        if not plain:
+        # A sampled step that overshot is only shortened: it would teach the ridge's bend.
+        if not plain and (moved or stretch is not offered):
             stretch = _learn(stretch, share * step, change, share * pull)
 
 
-def _sampled_stretch(problem: Problem, point: Point, root: Root, gradient: Floats) -> Floats | None:
-    sampled = problem.sampled_information(point.parameters)
-    if sampled is None:
-        return None
-    stretch = _exact_stretch(root, point.information.dense() - sampled)
-    # A sample that misses the few who tell of some parameter sends it far out of reach.
-    share = _step(point, root, stretch, gradient, problem.bounds)[3]
-    return stretch if share >= _LEAST_SAMPLED_SHARE else None
+def _sampled_stretches(
+    problem: Problem, point: Point, root: Root, gradient: Floats
+) -> Iterator[Floats]:
+    """Those that keep within reach. A sample may miss the few who tell of some parameter."""
+    if (sampled := problem.sampled_information(point.parameters)) is not None:
+        for stretch in _stretches(root, point.information.dense() - sampled):
+            if _step(point, root, stretch, gradient, problem.bounds)[3] >= _LEAST_SAMPLED_SHARE:
+                yield stretch
 
 
-def _exact_stretch(root: Root, missing: Floats) -> Floats:
-    """Far from the maximum the observed information may not be positive, and is damped."""
+def _stretches(root: Root, missing: Floats) -> Iterator[Floats]:
+    """Ever more damped. Far from the maximum the observed information may not be positive."""
     shares, identity = root.solve(root.solve(missing).T), np.eye(len(missing))
     for damping in (1e-5, 1e-3, 1e-2, 1e-1, 1.0) if len(missing) else ():
         if not dpotrf((1 + damping / 2) * identity - shares, lower=True)[1]:
             lower = dpotri(dpotrf((1 + damping) * identity - shares, lower=True)[0], lower=True)[0]
-            return np.ascontiguousarray(lower + np.tril(lower, -1).T)
-    return identity
+            yield np.ascontiguousarray(lower + np.tril(lower, -1).T)
 
 
 def _learn(stretch: Floats, step: Floats, change: Floats, expected: Floats) -> Floats:
