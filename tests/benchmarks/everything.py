@@ -82,8 +82,6 @@ def measure(job, folder, address, options):
             row[f"command{label}"], megabytes = as_command(keys, out)
             row[f"MB{label}"] = f"{megabytes:,.0f}"
         if address:
-            if not label:
-                as_command(keys, out, "--scheduler", address)  # the workers load theirs
             row[f"cluster{label}"] = as_command(keys, out, "--scheduler", address)[0]
         if "baseline" in options.only and not label:
             seconds, ended = baseline(job, keys, options.patience)
@@ -108,6 +106,10 @@ def main():
     cluster = running_cluster() if "cluster" in options.only else nullcontext()
     with tempfile.TemporaryDirectory() as scratch, cluster as address:
         (folder := options.folder or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        if address:
+            # A running cluster has loaded the package.
+            warm_up = {"kind": "study", "cases": "b", "replicates": 8, "stats": "lci,q3,network"}
+            as_command(warm_up, folder / "run", "--scheduler", address)
         print("|", " | ".join(HEADINGS), "|\n| --- |" + " ---: |" * (len(HEADINGS) - 1))
         for job in JOBS:
             if any(re.search(pattern, job.name) for pattern in options.patterns):

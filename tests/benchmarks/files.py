@@ -1,7 +1,4 @@
-"""Reading speed and memory, and the report's cost.
-
-Usage: files.py enem|report FOLDER, or files.py growth FOLDER [FORMAT...]
-"""
+"""A national file's conversion, and the report's cost. Usage: files.py enem|report FOLDER"""
 
 import sys
 from pathlib import Path
@@ -11,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 from common import ordinary_exam, timed_process
-from formats import FORMATS, written
 
 COMMAND = [sys.executable, "-m", "lci_dask"]
 JOB = Path(__file__).parents[2] / "jobs/enem.toml"
@@ -103,17 +99,6 @@ def enem(folder):
     print(f"ratio to the faster: {ours / min(peers):.2f}")
 
 
-def growth(folder, *forms):
-    """Each format at a usual size and ten times it, beside its library's own reader."""
-    for form in forms or FORMATS:
-        for n_rows in (FORMATS[form].usual, 10 * FORMATS[form].usual):
-            path, options = written(form, n_rows, folder)
-            command = [*COMMAND, "convert", path, *options, "--out", folder / "set", "--overwrite"]
-            in_turns({f"{form}, {n_rows:,} x 45": command}, repeats=1)
-        peer = [sys.executable, "-c", FORMATS[form].peer % str(path)]
-        in_turns({"  its library": peer}, repeats=1)
-
-
 def report(folder):
     x = ordinary_exam(20_000, 45, seed=1)
     for item in range(0, 40, 8):
@@ -128,4 +113,4 @@ def report(folder):
 if __name__ == "__main__":
     scratch = Path(sys.argv[2])
     scratch.mkdir(parents=True, exist_ok=True)
-    {"enem": enem, "growth": growth, "report": report}[sys.argv[1]](scratch, *sys.argv[3:])
+    {"enem": enem, "report": report}[sys.argv[1]](scratch)

@@ -43,9 +43,7 @@ def peer_latent(x, bank):
     )
     density = GaussianDensity(estimate_mean=True, estimate_cov=True, n_dimensions=size)
     nodes = 61 if size == 1 else 15
-    estimator = EMEstimator(
-        nodes, latent_density=density, compute_standard_errors=False, accelerate="squarem"
-    )
+    estimator = EMEstimator(nodes, latent_density=density, compute_standard_errors=False)
     return partial(estimator.fit, model, x, start="model")
 
 
