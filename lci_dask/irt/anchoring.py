@@ -19,6 +19,8 @@ from lci_dask.responses.matrix import ResponseMatrix
 
 # A reference group with less of the weight than this holds the scale too loosely for the EM.
 _FIRM_SHARE = 0.1
+# For each examinee. Any closer, and a floating scale would follow the error of integration.
+_AFLOAT_TOLERANCE = 1e-12
 
 
 def fit_items(
@@ -40,6 +42,7 @@ def fit_items(
         free = layout.free.copy()
         free[layout.groups[reference]] = True
         grid = Grid.of(layout.template, replace(exposure, in_booklets=False))
+        grid = replace(grid, tolerance=_AFLOAT_TOLERANCE * census.group_weight.sum())
         afloat = calibrate(matrix, replace(layout, free=free), grid, max_passes // 2, sample=sample)
         moved = standardised(afloat.model, census, keep_spread=item_model == "rasch")
         vector = np.where(layout.free, layout.vector(moved), layout.vector(layout.template))

@@ -65,3 +65,12 @@ def test_a_scale_that_floats_ends_where_an_anchored_one_does(item_model, monkeyp
     for table, column in (("items", "intercept"), ("items", "slope"), ("latent", "estimate")):
         ours, theirs = (getattr(result, table)[column].to_numpy() for result in (afloat, anchored))
         assert ours == pytest.approx(theirs, abs=1e-4)
+
+
+def test_a_floating_scale_comes_to_rest_in_a_huge_exam():
+    groups = [{"name": f"g{at:02}", "mean": at / 10 - 1} for at in range(20)]
+    model = {"items": [{"count": 12}], "groups": groups}
+    frame = lci_dask.simulate(model, examinees=4000).responses.reset_index().assign(n=10_000)
+    summary = lci_dask.analyze(frame, group="group", count="n", stats="g2").summary
+    assert summary["converged"]
+    assert summary["passes"] < 60
