@@ -55,6 +55,7 @@ def exam_file(folder, n_rows):
 
 @contextmanager
 def running_cluster():
+    environment = dict(os.environ)
     with LocalCluster(
         n_workers=CPU_COUNT,
         threads_per_worker=1,
@@ -65,6 +66,9 @@ def running_cluster():
         worker_dashboard_address="127.0.0.1:0",
         silence_logs=50,
     ) as cluster:
+        # Dask sets its workers' thread and allocator limits here, where they would slow the others.
+        os.environ.clear()
+        os.environ.update(environment)
         yield cluster.scheduler_address
 
 
