@@ -76,7 +76,7 @@ def test_the_submitters_whole_session_is_killed(bench, undisturbed_study):
     words = ["submit", bench.job_file(STUDY), "--out", bench.run, "--workers", 1]
     shell = bench.shell('"$0" -m lci_dask "$@"; sleep 600', *words)
     bench.held_driver()
-    os.killpg(shell.pid, signal.SIGHUP)
+    os.killpg(shell.pid, signal.SIGKILL)
     shell.wait()
     bench.release()
     assert_same_tables(bench.run, undisturbed_study)
