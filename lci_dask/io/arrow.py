@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from lci_dask.responses.arrays import Bytes, Integers
+from lci_dask.responses.arrays import Bytes, Flags, Integers
 
 _NARROW = 64
 
@@ -36,10 +35,9 @@ def coded_quickly(column: pa.Array) -> tuple[list[str], Integers]:
     One character or a small number, as most responses are, is its own place without hashing.
     """
     spell: Callable[[int], str]
-    if pa.types.is_signed_integer(column.type) and column.null_count < len(column):
-        low, high = pc.min_max(column).as_py().values()
-        values, spell = column.fill_null(low).to_numpy(), str
-        blank = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
+    if pa.types.is_signed_integer(column.type) and len(column):
+        (values, blank), spell = integers(column), str
+        low, high = int(values.min()), int(values.max())
     elif pa.types.is_string(column.type) and len(column) and not column.null_count:
         content, edges = characters(column)
         values, lengths, spell, blank = content[edges[0] :], np.diff(edges), chr, None
@@ -56,6 +54,21 @@ def coded_quickly(column: pa.Array) -> tuple[list[str], Integers]:
     if blank is not None:
         places = np.maximum(places, blank * np.uint8(high - low + 1))
     return [*map(spell, range(low, high + 1)), ""], places
+
+
+def integers(column: pa.Array) -> tuple[Integers, Flags | None]:
+    """An integer column with 0 for a null, and where its nulls are, if it has any.
+
+    Arrow would widen it to doubles, and its `fill_null` is ten times as slow as this.
+    """
+    if not column.null_count:
+        return column.to_numpy(), None
+    (validity, content), rows = column.buffers(), slice(column.offset, column.offset + len(column))
+    valid = np.unpackbits(
+        np.frombuffer(validity, np.uint8)[: rows.stop // 8 + 1], bitorder="little"
+    )
+    valid = valid[rows].view(np.bool_)
+    return np.frombuffer(content, column.type.to_pandas_dtype(), rows.stop)[rows] * valid, ~valid
 
 
 def characters(strings: pa.Array) -> tuple[Bytes, Integers]:

@@ -17,16 +17,19 @@ _ASCII = ("", *map(chr, range(1, 128)))
 
 @dataclass(frozen=True)
 class Cells:
-    """Cell c of row r is `vocabulary[codes[starts[r] + c]]`, and blank from `lengths[r]` on."""
+    """Cell c of row r has `codes[starts[r] + c * stride]`, and is blank from `lengths[r]` on."""
 
     vocabulary: tuple[str, ...]  # the first is the blank
     codes: np.ndarray
     starts: Integers
     lengths: Integers
+    stride: int = 1
 
     @classmethod
     def of_columns(cls, batch: Batch, names: Sequence[str]) -> "Cells":
-        vocabulary, codes = {"": 0}, np.empty((len(names), len(batch)), np.uint16)
+        # An odd number of cache lines, so that the columns do not compete for the same ones.
+        stride = len(batch) // 64 * 64 + 96
+        vocabulary, codes = {"": 0}, np.empty((len(names), stride), np.uint16)
         for at, name in enumerate(names):
             cells, places = coded_quickly(
                 batch.columns[name] if batch.block is None else pa.array(batch.block[:, at])
@@ -37,9 +40,9 @@ class Cells:
                     f"{batch.origin}: column {name!r} takes the number of different codes past "
                     f"{MAX_CODES:,}, the limit. If it is no item, use --exclude or --items."
                 )
-            codes[at] = np.array(own, np.uint16).take(places)
-        starts, lengths = len(names) * np.arange(len(batch)), np.full(len(batch), len(names))
-        return cls(tuple(vocabulary), codes.T.ravel(), starts, lengths)
+            np.array(own, np.uint16).take(places, out=codes[at, : len(batch)], mode="clip")
+        starts, lengths = np.arange(len(batch)), np.full(len(batch), len(names))
+        return cls(tuple(vocabulary), codes.ravel(), starts, lengths, stride)
 
     @classmethod
     def of_strings(cls, strings: pa.Array) -> "Cells":
@@ -59,9 +62,9 @@ class Cells:
     def column(self, rows: Integers, cell: int) -> Integers:
         """These rows' codes for one cell."""
         within, codes = cell < self.lengths[rows], np.zeros(len(rows), np.int64)
-        codes[within] = self.codes[self.starts[rows[within]] + cell]
+        codes[within] = self.codes[self.starts[rows[within]] + cell * self.stride]
         return codes
 
     def row(self, row: int) -> list[str]:
-        codes = self.codes[self.starts[row] : self.starts[row] + self.lengths[row]]
+        codes = self.codes[self.starts[row] :: self.stride][: self.lengths[row]]
         return [self.vocabulary[code] for code in codes.tolist()]

@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 _PARQUET = re.compile(r"\.(parquet|parq|pq)$", re.IGNORECASE)
 _TEXT = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
 _WORKBOOK = re.compile(r"\.(xls[xmb]?|ods)$", re.IGNORECASE)
-_STATISTICAL = re.compile(r"\.(z?sav|dta|sas7bdat|xpt)$", re.IGNORECASE)
+_STATISTICAL = re.compile(r"\.(z?sav|sas7bdat|xpt)$", re.IGNORECASE)
 _OTHER_PROGRAMS = re.compile(r"\.(rds|rdata|rda|por|feather|arrow|json|numbers)$", re.IGNORECASE)
 
 
@@ -96,6 +96,10 @@ def _open_place(given: Place, how: Reading) -> Source:
         from lci_dask.io.fixed_width import open_fixed_width
 
         return open_fixed_width(root, files, how.layout, how.encoding)
+    if name.lower().endswith(".dta"):
+        from lci_dask.io.stata import open_stata
+
+        return open_stata(root, how.encoding, how.spared)
     if _WORKBOOK.search(name) or _STATISTICAL.search(name):
         return _open_with_extra(root, how)
     if _PARQUET.search(name) or (is_folder and not _TEXT.search(name)):

@@ -17,6 +17,8 @@ from lci_dask.io.storage import Place, reading
 
 MAX_LINE_BYTES = 1 << 20
 SPAN_BYTES = 1 << 24
+# A smaller file is still cut in a few, to share it out.
+_LEAST_SPAN_BYTES, _FEW_SPANS = 1 << 20, 4
 FAULTS = (pa.ArrowException, zlib.error, LZMAError, zipfile.BadZipFile)
 _SAMPLE_BYTES = 1 << 17
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
@@ -93,10 +95,11 @@ class Span:
 
 def spans_of(place: Place, encoding: str) -> list[Span]:
     size = place.stamp()[0]
-    if size <= SPAN_BYTES or encoding not in _BYTEWISE or infer_compression(place.path):
+    step = min(SPAN_BYTES, max(_LEAST_SPAN_BYTES, size // _FEW_SPANS + 1))
+    if size <= step or encoding not in _BYTEWISE or infer_compression(place.path):
         return [Span(place)]
     with reading(place, "text"), place.fs.open(place.path, "rb", block_size=_SAMPLE_BYTES) as file:
-        found = (_row_start(file, offset) for offset in range(SPAN_BYTES, size, SPAN_BYTES))
+        found = (_row_start(file, offset) for offset in range(step, size, step))
         edges = list(pairwise(sorted({0, size, *filter(None, found)})))
     if max(stop - start for start, stop in edges) > 4 * SPAN_BYTES:
         return [Span(place)]

@@ -56,6 +56,7 @@ class Marker:
             cells.codes,
             cells.starts,
             cells.lengths,
+            cells.stride,
             forms,
             counts,
             steps,

@@ -14,6 +14,7 @@ def mark(
     codes: np.ndarray,
     starts: Integers,
     lengths: Integers,
+    stride: int,
     forms: Integers,  # (rows,)
     counts: Floats,  # (rows,)
     steps: Words,  # (all forms' steps, 3)
@@ -35,7 +36,11 @@ def mark(
         reached = first
         for step in range(first, stop):
             cell = steps[step, 0]
-            code = np.uint64(codes[start + cell]) if cell < length else np.uint64(0)
+            code = (
+                np.uint64(codes[start + cell * np.uint64(stride)])
+                if cell < length
+                else np.uint64(0)
+            )
             meaning = found[step] = meanings[steps[step, 2], code]
             if meaning == _UNKNOWN:
                 return row, int(np.int64(step))
@@ -43,10 +48,16 @@ def mark(
                 reached = step + one
         if reached == first:
             continue
-        count = counts[row]
+        # The bits of a word wait in registers while the items stay within it.
+        count, word = counts[row], np.uint64(0)
+        seen = right = np.uint64(0)
         for step in range(first, end):
             meaning, item = found[step] if step < reached else at_end[found[step]], steps[step, 1]
             tally[item, meaning] += count
-            answered[row, item >> word_shift] |= counts_as_answer[meaning] << (item & low_bits)
-            correct[row, item >> word_shift] |= np.uint64(meaning == _RIGHT) << (item & low_bits)
+            if item >> word_shift != word:
+                answered[row, word], correct[row, word], word = seen, right, item >> word_shift
+                seen, right = answered[row, word], correct[row, word]
+            seen |= counts_as_answer[meaning] << (item & low_bits)
+            right |= np.uint64(meaning == _RIGHT) << (item & low_bits)
+        answered[row, word], correct[row, word] = seen, right
     return -1, -1

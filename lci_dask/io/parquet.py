@@ -20,6 +20,7 @@ from lci_dask.io.source import (
     Wanted,
     check_distinct,
     check_same_columns,
+    first_cells,
 )
 from lci_dask.io.storage import Place, reading
 
@@ -58,13 +59,7 @@ def open_parquet(root: Place, files: Sequence[Place]) -> Source:
 
     def head() -> dict[str, list[object]]:
         spans = [spans[0] for spans in _plan(footers, 1)[:HEAD_ROWS]]
-        cells: dict[str, list[object]] = {name: [] for name in first.names}
-        for batch in _read(spans, Wanted((), first.names), HEAD_ROWS):
-            for name, column in batch.columns.items():
-                cells[name] += column.to_pylist()
-            if len(cells[first.names[0]]) >= HEAD_ROWS:
-                break
-        return {name: values[:HEAD_ROWS] for name, values in cells.items()}
+        return first_cells(first.names, partial(_read, spans))
 
     return Source(
         label=root.label,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from lci_dask.io.arrow import coded_quickly
+from lci_dask.io.arrow import coded_quickly, integers
 from lci_dask.io.codes import Codebook
 from lci_dask.io.columns import Columns
 from lci_dask.io.design import amounts, with_design
@@ -102,7 +102,7 @@ class Scorer:
         answered, correct = np.empty((2, len(items), len(batch)), np.bool_)
         for item, name in enumerate(items):
             column = batch.columns[name]
-            answered[item], correct[item], unknown = self.codebook.score(self._numbers(column))
+            answered[item], correct[item], unknown = self._score(column)
             if unknown is not None:
                 row, place = int(unknown.argmax()), f"column {name!r}"
                 others = [n for n in items[item + 1 :] if self._has_unknown(batch.columns[n])]
@@ -110,17 +110,20 @@ class Scorer:
         return answered.T, correct.T
 
     def _has_unknown(self, column: pa.Array) -> bool:
-        return self.codebook.score(self._numbers(column))[2] is not None
+        return self._score(column)[2] is not None
 
-    def _numbers(self, column: pa.Array) -> np.ndarray:
+    def _score(self, column: pa.Array) -> tuple[Flags, Flags, Flags | None]:
+        book = self.codebook
         if pa.types.is_boolean(column.type):
             column = column.cast(pa.int8())
-        # Arrow would widen integers with nulls to doubles, which is slow.
-        whole = pa.types.is_integer(column.type) and not column.null_count
-        if not (whole or pa.types.is_floating(column.type)):
-            cells, places = coded_quickly(column)
-            return np.array([self.codebook.as_number(cell) for cell in cells]).take(places)
-        return np.asarray(column.to_numpy(zero_copy_only=False))
+        if pa.types.is_integer(column.type):
+            values, blank = integers(column)
+            answered, correct, unknown = book.score(values)
+            return answered if blank is None else answered & ~blank, correct, unknown
+        if pa.types.is_floating(column.type):
+            return book.score(column.to_numpy(zero_copy_only=False))
+        cells, places = coded_quickly(column)
+        return book.score(np.array(list(map(book.as_number, cells)), np.float64).take(places))
 
 
 def joined(tables: list[pa.Table]) -> pa.Table:

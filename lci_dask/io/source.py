@@ -83,6 +83,19 @@ class Source:
     run: Place | None = None  # the data set that it is the `data` of
 
 
+def first_cells(
+    names: tuple[str, ...], read: Callable[[Wanted, int], Iterable[Batch]]
+) -> dict[str, list[object]]:
+    """A source's `head`, from a reader that is told how many rows to put in a batch."""
+    cells: dict[str, list[object]] = {name: [] for name in names}
+    for batch in read(Wanted((), names), HEAD_ROWS):
+        for name, column in batch.columns.items():
+            cells[name] += column.to_pylist()
+        if len(cells[names[0]]) >= HEAD_ROWS:
+            break
+    return {name: values[:HEAD_ROWS] for name, values in cells.items()}
+
+
 def stamped(root: Place, files: Sequence[Place]) -> Callable[[], str]:
     """The fingerprint of files that have no footer to tell what they hold."""
     stamps = repr([(place.path.removeprefix(root.path), place.stamp()) for place in files])

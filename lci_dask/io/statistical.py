@@ -1,4 +1,4 @@
-"""SPSS, Stata and SAS files. A value that the file declares missing is read as a blank."""
+"""SPSS and SAS files. A value that the file declares missing is read as a blank."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -12,13 +12,12 @@ import pyreadstat
 
 from lci_dask.io.arrow import as_text
 from lci_dask.io.codes import canonical
-from lci_dask.io.source import HEAD_ROWS, Batch, Piece, Source, Wanted, stamped
+from lci_dask.io.source import Batch, Piece, Source, Wanted, first_cells, stamped
 from lci_dask.io.storage import Place, reading
 
 _FORMATS = {
     "sav": ("SPSS", pyreadstat.read_sav),
     "zsav": ("SPSS", pyreadstat.read_sav),
-    "dta": ("Stata", pyreadstat.read_dta),
     "sas7bdat": ("SAS", pyreadstat.read_sas7bdat),
     "xpt": ("SAS transport", pyreadstat.read_xport),
 }
@@ -66,7 +65,7 @@ class _File:
                 return
 
     def _cells(self, column: pd.Series, about: Any) -> pa.Array:
-        # Stata and SAS have lettered missing values, written .a or .A; SPSS has ranges.
+        # SAS has lettered missing values, written .A; SPSS has ranges.
         letters = about.missing_user_values.get(column.name, ())
         ranges = about.missing_ranges.get(column.name, ())
         if not (letters or ranges) and column.dtype.kind in "iuf":
@@ -86,8 +85,7 @@ def open_statistical(place: Place, encoding: str | None, spared: Collection[str]
     names, n_rows = tuple(about.column_names), about.number_rows
 
     def head() -> dict[str, list[object]]:
-        batch = next(file.batches(0, HEAD_ROWS, Wanted((), names)), None)
-        return {name: batch.columns[name].to_pylist() if batch else [] for name in names}
+        return first_cells(names, lambda wanted, rows: file.batches(0, rows, wanted))
 
     def pieces(rows: int) -> list[Piece]:
         if not n_rows or n_rows < 0:

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -190,6 +191,7 @@ def read_outcome(run: Place, record: Mapping[str, Any]) -> Outcome | None:
     return Outcome(tables, record["notes"], record["summary"])
 
 
+@cache
 def _versions() -> dict[str, str]:
     ours = {"lci-dask": __version__, "python": platform.python_version()}
     return ours | {name: version(name) for name in _PACKAGES}

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from reading import assert_scores, grid, scored
 
 import lci_dask
-from lci_dask.io import lines, statistical
+from lci_dask.io import lines, stata, statistical
 from lci_dask.io.arrow import as_text, coded_quickly
 from lci_dask.io.inputs import open_input
 from lci_dask.io.source import Wanted
@@ -52,6 +52,7 @@ def test_formats_that_the_test_libraries_cannot_write(ending):
 def test_statistical_packages(frame, tmp_path, monkeypatch, ending):
     for name, small in (("_READ_CELLS", 900), ("_BATCH_ROWS", 100)):
         monkeypatch.setattr(statistical, name, small)
+    monkeypatch.setattr(stata, "_READ_CELLS", 900)
     writers = {"dta": pyreadstat.write_dta, "xpt": pyreadstat.write_xport}
     options = {"compress": True} if ending == "zsav" else {}
     path = tmp_path / f"exam.{ending}"
@@ -71,6 +72,27 @@ def test_declared_missing_values_yield_to_an_option(frame, tmp_path, ending):
         pyreadstat.write_dta(coded, path, missing_user_values={"A": ["o"], "B": ["n"]})
     assert_scores(path, frame)
     assert_scores(path, expected, omitted={"sav": 9, "dta": ".o"}[ending])
+
+
+@pytest.mark.parametrize(
+    ("version", "stored", "encoding"),
+    [(114, "cp1252", None), (117, "cp1250", "cp1250"), (118, None, None), (119, None, "utf-8")],
+)
+def test_stata_text_of_every_age(frame, tmp_path, version, stored, encoding):
+    path, towns = tmp_path / "exam.dta", np.where(frame.index % 2, "Šibenik", "Split")
+    # pandas writes Latin-1 to the old formats, which lets any bytes through.
+    written = [town.encode(stored).decode("latin-1") for town in towns] if stored else towns
+    frame.assign(town=written).to_stata(path, write_index=False, version=version)
+    assert_scores(path, frame[towns == "Šibenik"], where="town=Šibenik", encoding=encoding)
+
+
+@pytest.mark.parametrize("kept", [40, 300, -900])
+@pytest.mark.parametrize("version", [114, 118])
+def test_a_truncated_stata_file(frame, tmp_path, version, kept):
+    frame.to_stata(path := tmp_path / "exam.dta", write_index=False, version=version)
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(lci_dask.InputError, match=r"exam\.dta cannot be read"):
+        scored(path)
 
 
 @pytest.mark.parametrize("name", ["exam.xlsx", "exam.sav", "exam.dta", "exam.sas7bdat"])
