@@ -90,9 +90,9 @@ splat: Callable[[float], Any] = intrinsic(_splat)
 total: Callable[[Any], float] = intrinsic(_total)
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+def aligned_empty(*shape: int) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    buffer = np.zeros(size + LANES)
+    buffer = np.empty(size + LANES)
     start = -buffer.ctypes.data // 8 % LANES
     return buffer[start : start + size].reshape(shape)

@@ -64,7 +64,7 @@ def _log_odds_contrast(observed: Floats, expected: Floats) -> Floats:
 
 def _cell_chances(curves: Curves, group: int) -> Floats:
     """Eq. 4's integrals for the answers 00, 01, 10 and 11."""
-    prior, outcomes = np.exp(curves.log_prior[group]), (np.exp(curves.log_wrong), curves.right)
+    prior, outcomes = np.exp(curves.log_prior[group]), (curves.wrong, curves.right)
     chances = [first * prior @ second.T for first in outcomes for second in outcomes]
     return np.array(chances).clip(1e-300)
 

@@ -87,7 +87,9 @@ class AdaptiveIntegrand:
     anchors: tuple[Distribution, ...]
     points: int
     sole_dimension: Integers  # (items,) -1 for an item that loads on several
-    curves: Curves  # of each item along its sole dimension
+    nodes: Floats  # of the tables below, which hold each item along its sole dimension
+    log_odds: Floats  # (items, nodes)
+    log_wrong: Floats
 
     @classmethod
     def of(cls, model: Model, anchors: tuple[Distribution, ...], points: int) -> Self:
@@ -100,8 +102,11 @@ class AdaptiveIntegrand:
         nodes = spacing * np.arange(np.floor(low / spacing) - 2, high / spacing + 3)
         along = Model.two_parameter(model.slopes.sum(axis=1) * (sole >= 0), model.intercepts)
         curves = Curves.of(replace(along, guessing=model.guessing), nodes)
-        odds, wrong = _unbiased(curves.log_odds), _unbiased(curves.log_wrong)
-        return cls(model, anchors, points, sole, replace(curves, log_odds=odds, log_wrong=wrong))
+        odds, wrong = (
+            _unbiased(np.log(curves.right) - curves.log_wrong),
+            _unbiased(curves.log_wrong),
+        )
+        return cls(model, anchors, points, sole, nodes, odds, wrong)
 
     def expect(self, chunk: Chunk) -> Expectation:
         model, log_likelihood = self.model, 0.0
@@ -156,7 +161,7 @@ class AdaptiveIntegrand:
             terms = np.array([*model.slopes.T, model.intercepts, model.guessing])
             evidence = _Evidence(
                 self._tables(tile, answered, correct),
-                self.curves.nodes,
+                self.nodes,
                 answered[crossed],
                 correct[crossed],
                 terms[:, crossed].T.copy(),
@@ -178,13 +183,12 @@ class AdaptiveIntegrand:
 
     def _tables(self, tile: Tile, answered: Floats, correct: Floats) -> Floats:
         """(dimensions, patterns, table nodes) log-likelihoods."""
-        curves = self.curves
-        tables = np.empty((self.model.n_dimensions, len(tile.patterns), len(curves.nodes)))
+        tables = np.empty((self.model.n_dimensions, len(tile.patterns), len(self.nodes)))
         for dimension, table in enumerate(tables):
             own = self.sole_dimension[tile.items] == dimension
-            np.matmul(correct[own].T, curves.log_odds[tile.items[own]], table)
+            np.matmul(correct[own].T, self.log_odds[tile.items[own]], table)
             seen = answered[own, :1] if tile.complete else answered[own]
-            table += seen.T @ curves.log_wrong[tile.items[own]]
+            table += seen.T @ self.log_wrong[tile.items[own]]
         return tables
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg.lapack import dpbtrf, dtbtrs
+from scipy.linalg.lapack import dpbtrf
 
+from lci_dask.jit import kernel
 from lci_dask.responses.arrays import Flags, Floats, Integers
 
 
@@ -23,7 +24,6 @@ class Band:
     """Where the entries of a symmetric matrix go in LAPACK's storage of its free part."""
 
     order: Integers  # (free,) the parameters in the band's order
-    ranks: Integers  # (free,) the reverse
     kept: Integers  # the entries that are stored
     rows: Integers  # (kept,) among the free parameters
     columns: Integers
@@ -41,7 +41,7 @@ class Band:
         rows, columns = places[rows[kept]], places[columns[kept]]
         below = ranks[rows] - ranks[columns]
         width = int(below.max(initial=0)) + 1
-        return cls(order, ranks, kept, rows, columns, ranks[columns] * width + below, width)
+        return cls(order, kept, rows, columns, ranks[columns] * width + below, width)
 
 
 @dataclass(frozen=True)
@@ -64,19 +64,37 @@ class Information:
         lower, failed = dpbtrf(stored.T, lower=True, overwrite_ab=True)
         if failed or not np.isfinite(lower[0]).all():
             raise FloatingPointError("the likelihood's derivatives are not finite")
-        return Root(band, lower)
+        return Root(band.order, lower.T)
 
 
 @dataclass(frozen=True)
 class Root:
     """The lower Cholesky factor."""
 
-    band: Band
-    lower: Floats
+    order: Integers
+    lower: Floats  # (free, width): each column of the factor from its diagonal down
 
     def solve(self, values: Floats, *, transposed: bool = False) -> Floats:
-        if not len(values):
-            return values
-        ordered = values[self.band.order]
-        solved = dtbtrs(self.lower, ordered, "L", "T" if transposed else "N", overwrite_b=True)[0]
-        return np.asarray(solved[self.band.ranks])
+        """For a vector, or for the columns of a matrix."""
+        solved = values.copy()
+        if solved.size:
+            _substitute(self.lower, self.order, transposed, solved.reshape(len(solved), -1))
+        return solved
+
+
+@kernel
+def _substitute(lower: Floats, order: Integers, transposed: bool, values: Floats) -> None:
+    """By whole rows. LAPACK's band solver goes a column at a time, ten times as slowly."""
+    size, width = lower.shape
+    for turn in range(size):
+        rank = size - 1 - turn if transposed else turn
+        row = np.uint64(order[rank])
+        for gap in range(1, min(width, turn + 1)):
+            link = lower[rank if transposed else rank - gap, gap]
+            if link != 0:
+                solved = np.uint64(order[rank + gap if transposed else rank - gap])
+                for column in range(values.shape[1]):
+                    values[row, column] -= link * values[solved, column]
+        scale = 1 / lower[rank, 0]
+        for column in range(values.shape[1]):
+            values[row, column] *= scale

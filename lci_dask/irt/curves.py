@@ -1,7 +1,6 @@
 """A one-dimensional model evaluated at the nodes of an integration grid.
 
-An answer x adds x * log_odds + log_wrong to the log-likelihood. An item's terms are its slope,
-its intercept and, where it is estimated, the logit of its guessing.
+An item's terms are its slope, its intercept and, where it is estimated, the logit of its guessing.
 """
 
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 
 from lci_dask.irt.families import NO_FAMILIES, Families
 from lci_dask.irt.model import Model
+from lci_dask.jit import kernel
 from lci_dask.responses.arrays import Floats
 
 # Keeps a right answer's chance, and its products with small numbers, clear of underflow.
@@ -24,10 +24,11 @@ class Curves:
     nodes: Floats  # (nodes,) equally spaced
     log_prior: Floats  # (groups, nodes)
     statistics: Floats  # (nodes, statistics) of the ability distributions
-    log_odds: Floats  # (items, nodes)
-    log_wrong: Floats  # (items, nodes)
     right: Floats  # (items, nodes) probabilities
-    odds_slope: Floats  # (items, terms, nodes) derivatives of log_odds
+    wrong: Floats  # (items, nodes)
+    log_wrong: Floats  # (items, nodes)
+    odds_slope: Floats  # (items, terms, nodes) derivatives of the log odds
+    logistic: bool  # whether the slope-weighted score is sufficient for ability
 
     @classmethod
     def of(
@@ -36,30 +37,22 @@ class Curves:
         """`n_terms` is 0 when no derivatives are wanted, else 2 or 3."""
         families = families or NO_FAMILIES
         model = families.with_variants(model)
-        log_odds = np.maximum(model.logits(nodes[:, None]), _LEAST_LOGIT)
-        right = 1 / (1 + np.exp(-log_odds))
-        log_wrong = np.log(right) - log_odds
-        odds_slope = np.ones((model.n_items, max(n_terms, 2), len(nodes)))
-        if model.guessing.any():
-            floor, logistic = model.guessing[:, None], right
-            right = floor + (1 - floor) * logistic
-            log_wrong += np.log1p(-floor)
-            log_odds = np.log(right) - log_wrong
-            odds_slope[:, :2] = (logistic / right)[:, None]
-            odds_slope[:, 2:] = (floor / right)[:, None]
-        odds_slope[:, 0] *= nodes
-        log_prior = np.array([ability.log_weights(nodes) for ability in model.abilities])
-        statistics = model.abilities[0].statistics(nodes)
+        items = np.array([model.slopes[:, 0], model.intercepts, model.guessing])
+        chances = np.empty((3, model.n_items, len(nodes)))
+        odds_slope = np.empty((model.n_items, n_terms, len(nodes)))
+        guessing = _evaluate(items, nodes, chances, odds_slope)
+        first = model.abilities[0]
         return cls(
             model,
             families,
             nodes,
-            log_prior,
-            statistics,
-            log_odds,
-            log_wrong,
-            right,
-            odds_slope[:, :n_terms],
+            first.log_weights(model.abilities, nodes),
+            first.statistics(nodes),
+            chances[0],
+            chances[1],
+            chances[2],
+            odds_slope,
+            logistic=not (families or guessing),
         )
 
     @property
@@ -70,18 +63,16 @@ class Curves:
     def n_terms(self) -> int:
         return int(self.odds_slope.shape[1])
 
-    @property
-    def logistic(self) -> bool:
-        """Whether the slope-weighted score is sufficient for ability."""
-        return not (self.families or self.model.guessing.any())
-
-    def information(self, answered: Floats) -> Floats:
-        """(items, terms, terms) expected complete-data information, given answers at each node."""
-        spread = answered * self.right * (1 - self.right)
-        return (self.odds_slope * spread[:, None]) @ self.odds_slope.transpose(0, 2, 1)
+    def derivatives(self, answered: Floats, right: Floats) -> tuple[Floats, Floats]:
+        """The (items, terms) gradient and the (items, terms, terms) expected complete-data
+        information, given the answers and the right ones at each node."""
+        shape = self.odds_slope.shape[:2]
+        gradient, information = np.empty(shape), np.empty((*shape, shape[1]))
+        _derive(self.odds_slope, self.right, self.wrong, answered, right, gradient, information)
+        return gradient, information
 
     def bend(self, residuals: Floats) -> Floats:
-        """(items, terms, terms) second derivatives of log_odds, summed with `residuals`.
+        """(items, terms, terms) second derivatives of the log odds, summed with `residuals`.
 
         They are 0 without guessing.
         """
@@ -93,3 +84,51 @@ class Curves:
         total[:, :2, 2] = total[:, 2, :2] = mixed @ design.T
         total[:, 2, 2] = (residuals * by_floor * (1 - by_floor)).sum(axis=1)
         return total[:, : self.n_terms, : self.n_terms]
+
+
+@kernel
+def _evaluate(items: Floats, nodes: Floats, chances: Floats, odds_slope: Floats) -> bool:
+    """`chances` become right, wrong and log_wrong. Returns whether any item has guessing."""
+    guessing = False
+    for item in range(items.shape[1]):
+        slope, intercept, floor = items[0, item], items[1, item], items[2, item]
+        log_rest, guessing = np.log1p(-floor), guessing or floor > 0
+        for node in range(len(nodes)):
+            logit = max(slope * nodes[node] + intercept, _LEAST_LOGIT)
+            odds = np.exp(-abs(logit))
+            likelier = 1 / (1 + odds)
+            logistic = likelier if logit > 0 else odds * likelier
+            right = chances[0, item, node] = floor + (1 - floor) * logistic
+            chances[1, item, node] = (1 - floor) * (odds * likelier if logit > 0 else likelier)
+            chances[2, item, node] = log_rest + np.log(likelier) - max(logit, 0.0)
+            if odds_slope.shape[1]:
+                odds_slope[item, 1, node] = logistic / right
+                odds_slope[item, 0, node] = logistic / right * nodes[node]
+            if odds_slope.shape[1] == 3:
+                odds_slope[item, 2, node] = floor / right
+    return guessing
+
+
+@kernel
+def _derive(
+    odds_slope: Floats,
+    right: Floats,
+    wrong: Floats,
+    n_answered: Floats,
+    n_right: Floats,
+    gradient: Floats,
+    information: Floats,
+) -> None:
+    for item in range(len(odds_slope)):
+        for term in range(odds_slope.shape[1]):
+            score = 0.0
+            for node in range(right.shape[1]):
+                residual = n_right[item, node] - n_answered[item, node] * right[item, node]
+                score += odds_slope[item, term, node] * residual
+            gradient[item, term] = score
+            for other in range(term + 1):
+                total = 0.0
+                for node in range(right.shape[1]):
+                    spread = n_answered[item, node] * right[item, node] * wrong[item, node]
+                    total += odds_slope[item, term, node] * spread * odds_slope[item, other, node]
+                information[item, term, other] = information[item, other, term] = total

@@ -42,24 +42,32 @@ class Distribution(Protocol):
     def draw(self, generator: np.random.Generator, size: int) -> Floats:
         """(size, dimensions) abilities."""
 
-    def parameters(self) -> Floats:
-        """What the EM moves, (statistics,)."""
+    @staticmethod
+    def parameters(groups: Sequence[Any]) -> Floats:
+        """What the EM moves, (groups, statistics). The groups are all of this kind."""
 
-    def with_parameters(self, parameters: Floats) -> "Distribution": ...
+    def with_parameters(self, parameters: Floats) -> Sequence["Distribution"]:
+        """One of this kind for each row."""
 
     def bounds(self) -> tuple[Floats, Floats]: ...
 
     def penalties(self) -> Floats:
         """The precision of a normal prior about 0 on each parameter."""
 
-    def log_weights(self, nodes: Floats) -> Floats:
-        """The log probability of each of the equally spaced nodes of one dimension."""
+    @staticmethod
+    def log_weights(groups: Sequence[Any], nodes: Floats) -> Floats:
+        """(groups, nodes): the log probability of the equally spaced nodes of one dimension."""
 
     def statistics(self, nodes: Floats) -> Floats:
         """(nodes, statistics): Hanson's t(theta)."""
 
     @staticmethod
     def derivatives(groups: Sequence[Any]) -> Derivatives: ...
+
+
+def moments(groups: Sequence[Distribution]) -> tuple[Floats, Floats]:
+    """(groups, dimensions) means and (groups, dimensions, dimensions) covariances."""
+    return np.array([each.mean for each in groups]), np.array([each.covariance for each in groups])
 
 
 @cache
@@ -97,14 +105,17 @@ class Normal:
         """The lower Cholesky factor."""
         return np.linalg.cholesky(self.covariance).astype(np.float64)
 
-    def parameters(self) -> Floats:
-        return np.concatenate([self.mean, self.factor.T[triangle(len(self.mean))]])
+    @staticmethod
+    def parameters(groups: Sequence["Normal"]) -> Floats:
+        means, covariances = moments(groups)
+        rows, columns = triangle(means.shape[1])
+        return np.hstack([means, np.linalg.cholesky(covariances)[:, columns, rows]])
 
-    def with_parameters(self, parameters: Floats) -> "Normal":
+    def with_parameters(self, parameters: Floats) -> list["Normal"]:
         size = len(self.mean)
-        upper = np.zeros((size, size))
-        upper[triangle(size)] = parameters[size:]
-        return Normal(parameters[:size], upper.T @ upper)
+        upper = np.zeros((len(parameters), size, size))
+        upper[:, *triangle(size)] = parameters[:, size:]
+        return list(map(Normal, parameters[:, :size], upper.mT @ upper))
 
     def bounds(self) -> tuple[Floats, Floats]:
         rows, columns = triangle(len(self.mean))
@@ -115,19 +126,19 @@ class Normal:
     def penalties(self) -> Floats:
         return np.zeros(len(self.mean) + len(triangle(len(self.mean))[0]))
 
-    def log_weights(self, nodes: Floats) -> Floats:
-        variance = self.covariance[0, 0]
-        scale = np.log((nodes[1] - nodes[0]) / np.sqrt(2 * np.pi * variance))
-        weights: Floats = scale - (nodes - self.mean[0]) ** 2 / (2 * variance)
-        return weights
+    @staticmethod
+    def log_weights(groups: Sequence["Normal"], nodes: Floats) -> Floats:
+        means, covariances = moments(groups)
+        precisions = 1 / covariances[:, 0]
+        scales = np.log(precisions * ((nodes[1] - nodes[0]) ** 2 / (2 * np.pi)))
+        return np.asarray((scales - (nodes - means) ** 2 * precisions) / 2)
 
     def statistics(self, nodes: Floats) -> Floats:
         return np.array([nodes, nodes * nodes]).T
 
     @staticmethod
     def derivatives(groups: Sequence["Normal"]) -> Derivatives:
-        means = np.array([group.mean for group in groups])
-        covariances = np.array([group.covariance for group in groups])
+        means, covariances = moments(groups)
         size = means.shape[1]
         rows, columns = triangle(size)
         factors, precisions = np.linalg.cholesky(covariances), np.linalg.inv(covariances)

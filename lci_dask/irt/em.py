@@ -13,9 +13,10 @@ from typing import Protocol
 
 import numpy as np
 from scipy.linalg.blas import dger
-from scipy.linalg.lapack import dposv, dpotrf, dpotri
+from scipy.linalg.lapack import dposv
 
 from lci_dask.irt.band import Information, Root
+from lci_dask.irt.dense import cholesky, inverse_from
 from lci_dask.responses.arrays import Floats
 
 MAX_PASSES = 500
@@ -143,11 +144,11 @@ def _sampled_stretches(
 
 def _stretches(root: Root, missing: Floats) -> Iterator[Floats]:
     """Ever more damped. Far from the maximum the observed information may not be positive."""
-    shares, identity = root.solve(root.solve(missing).T), np.eye(len(missing))
+    observed = -root.solve(root.solve(missing).T)
     for damping in (1e-5, 1e-3, 1e-2, 1e-1, 1.0) if len(missing) else ():
-        if not dpotrf((1 + damping / 2) * identity - shares, lower=True)[1]:
-            lower = dpotri(dpotrf((1 + damping) * identity - shares, lower=True)[0], lower=True)[0]
-            yield np.ascontiguousarray(lower + np.tril(lower, -1).T)
+        clearly_positive = cholesky(observed, 1 + damping / 2) is not None
+        if clearly_positive and (factor := cholesky(observed, 1 + damping)) is not None:
+            yield inverse_from(factor)
 
 
 def _learn(stretch: Floats, step: Floats, change: Floats, expected: Floats) -> Floats:

@@ -18,27 +18,31 @@ def split_by_kernel(chunk: Chunk, curves: Curves) -> tuple[list[Patterns], list[
 
 def expect(chunk: Chunk, curves: Curves) -> Expectation:
     booklets, rest = split_by_kernel(chunk, curves)
-    log_likelihood = 0.0
-    answered, by_group = np.zeros(curves.right.shape), np.zeros(curves.log_prior.shape)
-    scores = np.zeros(curves.odds_slope.shape[:2])
     if rest:
         counts = OutcomeTables.of(curves).expected_counts(rest)
-        log_likelihood, answered, by_group = counts.log_likelihood, counts.answered, counts.by_group
-        scores = np.vecdot(curves.odds_slope, counts.right[:, None])
+        log_likelihood, by_group = counts.log_likelihood, counts.by_group
+        answered, right = counts.answered, counts.right
+    else:
+        log_likelihood, by_group = 0.0, np.zeros(curves.log_prior.shape)
+        answered, right = np.zeros(curves.right.shape), np.zeros(curves.right.shape)
+    # A booklet's right answers count only through their sums of ability and of 1.
+    sums = np.zeros((len(answered), 2))
     for booklet in booklets:
         ladder = Ladder.of(booklet, curves)
-        on_rungs, by_item = ladder.spread(ladder.posteriors @ curves.nodes)
-        log_likelihood += float(on_rungs @ ladder.log_marginals)
-        log_likelihood += float(by_item[:, 1] @ curves.model.intercepts[ladder.items])
+        on_rungs, abilities = ladder.spread(ladder.posteriors @ curves.nodes)
+        ladder.sum_over_right(abilities, sums)
+        log_likelihood += on_rungs @ ladder.log_marginals
         on_nodes = on_rungs @ ladder.posteriors
         answered[ladder.items] += on_nodes
         by_group[booklet.group[0]] += on_nodes
-        scores[ladder.items] += by_item[:, : curves.n_terms]
-    scores -= np.vecdot(curves.odds_slope, (answered * curves.right)[:, None])
+    scores, information = curves.derivatives(answered, right)
+    if booklets:
+        log_likelihood += sums[:, 1] @ curves.model.intercepts
+        scores += sums[:, : curves.n_terms]
     return Expectation(
         float(log_likelihood),
         scores,
-        curves.information(answered),
+        information,
         by_group.sum(axis=1),
         by_group @ curves.statistics,
     )
@@ -50,7 +54,7 @@ def posterior_means(chunk: Chunk, curves: Curves, functions: Floats) -> Floats:
     parts = [np.empty((len(functions), 0))]
     for booklet in booklets:
         ladder = Ladder.of(booklet, curves)
-        parts.append(np.array([ladder.interpolate(ladder.posteriors @ f) for f in functions]))
+        parts.append(np.array([ladder.spread(ladder.posteriors @ f)[1] for f in functions]))
     if rest:
         tables = OutcomeTables.of(curves)
         parts += [

@@ -7,13 +7,14 @@ and nothing to do for stretches of the test that a run of examinees did not see.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
 from lci_dask.irt.curves import Curves
 from lci_dask.irt.families import Families, bit
-from lci_dask.irt.products import Factors
+from lci_dask.irt.products import SLAB, Factors
 from lci_dask.jit import kernel
 from lci_dask.responses.arrays import Floats, Integers, Words
 from lci_dask.responses.matrix import Sums
@@ -47,18 +48,23 @@ class OutcomeTables:
     def of(cls, curves: Curves) -> Self:
         n_items, n_nodes, n_groups = curves.n_items, len(curves.nodes), len(curves.log_prior)
         n_quartets, families = -(-n_items // 4), curves.families
-        chances = np.stack([np.exp(curves.log_wrong), curves.right], axis=1)
+        # A row of ones, the priors, each variant wrong and right, and nine for each two items.
+        first_duo = 1 + n_groups + 2 * len(families.keys)
+        parts = np.empty((first_duo + 18 * n_quartets, n_nodes))
+        parts[0], parts[1 : 1 + n_groups] = 1, np.exp(curves.log_prior)
         outcomes = np.ones((4 * n_quartets, 3, n_nodes))
-        outcomes[:n_items, 1:] = chances[:n_items]
-        outcomes[families.structure[0]] = 1
-        first_variant = n_groups + 81 * n_quartets
-        rows = np.empty((first_variant + 2 * len(families.keys), n_nodes))
-        rows[:n_groups] = np.exp(curves.log_prior)
-        duos = (outcomes[::2, None] * outcomes[1::2, :, None]).reshape(-1, 9, n_nodes)
-        quartets = rows[n_groups:first_variant].reshape(-1, 9, 9, n_nodes)
-        np.multiply(duos[::2, None], duos[1::2, :, None], quartets)
-        rows[first_variant:] = chances[n_items:].reshape(-1, n_nodes)
-        return cls(n_items, n_groups, families, Factors.of(rows))
+        outcomes[:n_items, 1], outcomes[:n_items, 2] = (
+            curves.wrong[:n_items],
+            curves.right[:n_items],
+        )
+        if families:
+            variants = parts[1 + n_groups : first_duo]
+            variants[::2], variants[1::2] = curves.wrong[n_items:], curves.right[n_items:]
+            outcomes[families.structure[0]] = 1
+        duos = parts[first_duo:].reshape(-1, 3, 3, n_nodes)
+        np.multiply(outcomes[::2, None], outcomes[1::2, :, None], duos)
+        recipes = _recipes(n_groups, first_duo, n_quartets)
+        return cls(n_items, n_groups, families, Factors.of(parts, recipes))
 
     @property
     def _first_variant(self) -> int:
@@ -77,18 +83,17 @@ class OutcomeTables:
         counts, log_likelihood = self.factors.new_counts(), 0.0
         for run in _runs(parts):
             log_likelihood += self.factors.count(self._choices(run), run.weight, counts)
-        rows = Factors.as_rows(counts)
-        margins = _MARGINS @ rows[self.n_groups : self._first_variant].reshape(
-            -1, 81, rows.shape[1]
-        )
-        answered = margins[:, :4].reshape(-1, rows.shape[1])[: self.n_items]
-        right = margins[:, 4:].reshape(-1, rows.shape[1])[: self.n_items]
+        quartets = counts[:, self.n_groups : self._first_variant].reshape(len(counts), -1, 81, SLAB)
+        margins = _MARGINS @ quartets
+        answered = Factors.as_rows(margins[:, :, :4])[: self.n_items]
+        right = Factors.as_rows(margins[:, :, 4:])[: self.n_items]
         if self.families:
-            children, variants = self.families.structure[0], rows[self._first_variant :]
+            children = self.families.structure[0]
+            variants = Factors.as_rows(counts[:, self._first_variant :])
             answered[children] = right[children] = 0
             answered = np.concatenate([answered, variants[::2] + variants[1::2]])
             right = np.concatenate([right, variants[1::2]])
-        return Counts(log_likelihood, answered, right, rows[: self.n_groups])
+        return Counts(log_likelihood, answered, right, Factors.as_rows(counts[:, : self.n_groups]))
 
     def _choices(self, patterns: Patterns) -> Integers:
         items = patterns.seen_items()
@@ -106,6 +111,15 @@ class OutcomeTables:
                 patterns.correct, children, variants, self._first_variant, self.n_groups, choices
             )
         return choices
+
+
+@lru_cache(maxsize=16)
+def _recipes(n_groups: int, first_duo: int, n_quartets: int) -> Integers:
+    """The two parts whose product is each row of the tables."""
+    alone = np.column_stack([np.arange(1, first_duo), np.zeros(first_duo - 1, np.int64)])
+    quartet, outcome = np.divmod(np.arange(81 * n_quartets), 81)
+    duos = first_duo + 18 * quartet[:, None] + np.column_stack([outcome % 9, 9 + outcome // 9])
+    return np.concatenate([alone[:n_groups], duos, alone[n_groups:]])
 
 
 def _runs(parts: Iterable[Patterns]) -> Iterator[Patterns]:

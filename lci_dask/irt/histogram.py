@@ -70,17 +70,20 @@ class Histogram:
     def draw(self, generator: np.random.Generator, size: int) -> Floats:
         return np.asarray(generator.choice(self.nodes, (size, 1), p=self.weights))
 
-    def parameters(self) -> Floats:
+    @staticmethod
+    def parameters(groups: Sequence["Histogram"]) -> Floats:
+        return np.array([group._coefficients() for group in groups])
+
+    def _coefficients(self) -> Floats:
         design = np.column_stack([self.statistics(self.nodes), np.ones(len(self.nodes))])
         above_floor = self.log_masses > -499
         return np.asarray(
             np.linalg.lstsq(design[above_floor], self.log_masses[above_floor])[0][:-1]
         )
 
-    def with_parameters(self, parameters: Floats) -> "Histogram":
-        return self.of(
-            self.nodes, self.statistics(self.nodes) @ parameters, self.n_intervals, self.penalty
-        )
+    def with_parameters(self, parameters: Floats) -> list["Histogram"]:
+        densities = parameters @ self.statistics(self.nodes).T
+        return [self.of(self.nodes, each, self.n_intervals, self.penalty) for each in densities]
 
     def bounds(self) -> tuple[Floats, Floats]:
         most = np.full(self.n_intervals + 2, 1000.0)
@@ -89,9 +92,10 @@ class Histogram:
     def penalties(self) -> Floats:
         return np.append([0.0, 0.0], np.full(self.n_intervals, self.penalty))
 
-    def log_weights(self, nodes: Floats) -> Floats:
-        assert np.array_equal(nodes, self.nodes)
-        return self.log_masses
+    @staticmethod
+    def log_weights(groups: Sequence["Histogram"], nodes: Floats) -> Floats:
+        assert np.array_equal(nodes, groups[0].nodes)
+        return np.array([group.log_masses for group in groups])
 
     def statistics(self, nodes: Floats) -> Floats:
         return _basis(len(nodes), self.n_intervals)

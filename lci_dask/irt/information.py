@@ -76,7 +76,8 @@ def _of_booklet(ladder: Ladder, curves: Curves, orders: int) -> Floats:
     """
     shared = ScoreTable(curves, ladder.items).if_answered
     means = ladder.posteriors @ curves.nodes
-    on_rungs, _ = ladder.spread(means)
+    centred = ladder.posteriors * (curves.nodes - means[:, None])
+    on_rungs, variances = ladder.spread(centred @ curves.nodes)
     if not curves.n_terms:
         return _of_shared(ladder.posteriors, on_rungs, shared)
     if orders >= len(curves.nodes):
@@ -86,11 +87,10 @@ def _of_booklet(ladder: Ladder, curves: Curves, orders: int) -> Floats:
         flat = basis.reshape(-1, len(curves.nodes))
         block = shared.T @ ((flat.T * np.repeat(on_rungs, orders)) @ flat) @ shared
     slopes = slice(0, 2 * len(ladder.items), 2)
-    centred = ladder.posteriors * (curves.nodes - means[:, None])
     cross = ladder.spread_by_item() @ centred @ shared
     block[slopes] += cross
     block[:, slopes] += cross.T
-    deviations = np.sqrt(ladder.booklet.weight * ladder.interpolate(centred @ curves.nodes).clip(0))
+    deviations = np.sqrt(ladder.booklet.weight * variances.clip(0))
     start = 0
     for tile in ladder.booklet.tiles():
         scaled = tile.correct(deviations[start : start + len(tile.patterns)])

@@ -50,10 +50,8 @@ def fit_distributions(
     fit = calibrate(matrix, Layout.of_known_items(model, estimable), rule, max_passes, exact_at=1)
     if shape != "histogram":
         return fit
-    nodes = fit.curves().nodes
-    histograms = tuple(
-        Histogram.of(nodes, normal.log_weights(nodes)) for normal in fit.model.abilities
-    )
+    curves = fit.curves()
+    histograms = tuple(Histogram.of(curves.nodes, normal) for normal in curves.log_prior)
     layout = Layout.of_known_items(replace(model, abilities=histograms), estimable)
     free_form = calibrate(matrix, layout, fit.likelihood.rule, max_passes, exact_at=1)
     return replace(free_form, passes=fit.passes + free_form.passes)

@@ -38,7 +38,7 @@ class Layout:
     @classmethod
     def of_known_items(cls, model: Model, estimable: Flags) -> Self:
         """The distributions of the `estimable` groups are free."""
-        return cls(model, 0, np.repeat(estimable, len(model.abilities[0].parameters())))
+        return cls(model, 0, np.repeat(estimable, len(model.abilities[0].penalties())))
 
     @classmethod
     def of_calibration(
@@ -78,19 +78,21 @@ class Layout:
 
     @cached_property
     def moving_groups(self) -> list[int]:
-        return [group for group, places in enumerate(self.groups) if self.free[places].any()]
+        return np.flatnonzero(self.free[self.groups].any(axis=1)).tolist()
 
     def vector(self, model: Model) -> Floats:
         terms = np.array([model.slopes[:, 0], model.intercepts, logit(model.guessing)])
-        groups = (ability.parameters() for ability in model.abilities)
+        groups = model.abilities[0].parameters(model.abilities)
         return np.concatenate(
-            [terms[: self.n_terms].T.ravel(), self.families.shifts(model).ravel(), *groups]
+            [terms[: self.n_terms].T.ravel(), self.families.shifts(model).ravel(), groups.ravel()]
         )
 
     def model(self, vector: Floats) -> Model:
         model, abilities = self.template, list(self.template.abilities)
-        for group in self.moving_groups:
-            abilities[group] = abilities[group].with_parameters(vector[self.groups[group]])
+        if moving := self.moving_groups:
+            moved = abilities[0].with_parameters(vector[self.groups[moving]])
+            for group, ability in zip(moving, moved, strict=True):
+                abilities[group] = ability
         if not self.n_terms:
             return replace(model, abilities=tuple(abilities))
         terms = vector[self.terms]

@@ -4,6 +4,7 @@ import numpy as np
 
 from lci_dask.irt.band import Band, Information, block_places
 from lci_dask.irt.contract import Integrand, Rule
+from lci_dask.irt.dense import submatrix
 from lci_dask.irt.distributions import Derivatives
 from lci_dask.irt.em import Point
 from lci_dask.irt.grid import Grid
@@ -77,7 +78,8 @@ class Likelihood:
     def missing_information(self, parameters: Floats, accuracy: float = _STEP_ACCURACY) -> Floats:
         model = self.model(parameters)
         total = self.matrix.reduce(self.integrand(model, accuracy).missing_information)
-        return self.of_parameters(total.matrix, model) + np.outer(self._level, self._level)
+        missing = self.of_parameters(total.matrix, model)
+        return missing + np.outer(self._level, self._level) if self._level.any() else missing
 
     def sampled_information(self, parameters: Floats) -> Floats | None:
         if self._sample is None:
@@ -93,4 +95,4 @@ class Likelihood:
             mappings, places = Derivatives.of(model.abilities).mapping, self.layout.groups
             for side in (square, square.T):
                 side[places] = mappings @ side[places]
-        return square.take(self._free, axis=0).take(self._free, axis=1)
+        return submatrix(square, self._free)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from lci_dask.jit import kernel
-from lci_dask.lanes import LANES, aligned_zeros, load, splat, store, total
+from lci_dask.lanes import LANES, aligned_empty, load, splat, store, total
 from lci_dask.responses.arrays import Floats, Integers
 
 SLAB = 2 * LANES
@@ -26,13 +26,11 @@ class Factors:
     log_scales: Floats  # (rows,)
 
     @classmethod
-    def of(cls, rows: Floats) -> Self:
-        """From (rows, nodes) values."""
-        slabs, log_scales = (
-            aligned_zeros(rows.shape[1] // SLAB, len(rows), SLAB),
-            np.empty(len(rows)),
-        )
-        _scale(rows, slabs, log_scales)
+    def of(cls, parts: Floats, recipes: Integers) -> Self:
+        """Each row is the product of two of the (parts, nodes), which (rows, 2) `recipes` name."""
+        slabs = aligned_empty(parts.shape[1] // SLAB, len(recipes), SLAB)
+        log_scales = np.empty(len(recipes))
+        _tabulate(parts, recipes, slabs, log_scales)
         return cls(slabs, log_scales)
 
     def posteriors(self, choices: Integers) -> Floats:
@@ -46,7 +44,7 @@ class Factors:
         return np.asarray(np.log(masses) + log_factors)
 
     def _joint(self, choices: Integers) -> tuple[Floats, Floats, Floats]:
-        joint = aligned_zeros(len(choices), len(self.slabs) * SLAB)
+        joint = aligned_empty(len(choices), len(self.slabs) * SLAB)
         masses, log_factors = np.empty((2, len(choices)))
         for start in range(0, len(choices), _STRIP):
             strip = slice(start, start + _STRIP)
@@ -55,29 +53,37 @@ class Factors:
         return joint, masses, log_factors
 
     def new_counts(self) -> Floats:
-        return aligned_zeros(*self.slabs.shape)
+        counts = aligned_empty(*self.slabs.shape)
+        counts.fill(0)
+        return counts
 
     def count(self, choices: Integers, weight: Floats, counts: Floats) -> float:
         """Add each weighted posterior to its rows of `counts`; return the log-likelihood."""
-        joint, sums = aligned_zeros(_STRIP, len(self.slabs) * SLAB), np.empty((2, _STRIP))
+        joint, sums = aligned_empty(_STRIP, len(self.slabs) * SLAB), np.empty((2, _STRIP))
         return _count(choices, weight, self.slabs, self.log_scales, joint, sums[0], sums[1], counts)
 
     @staticmethod
     def as_rows(counts: Floats) -> Floats:
-        return counts.transpose(1, 0, 2).reshape(counts.shape[1], -1)
+        """From (slabs, ..., SLAB) to (rows, nodes)."""
+        by_slab = counts.reshape(len(counts), -1, SLAB)
+        return by_slab.transpose(1, 0, 2).reshape(-1, len(counts) * SLAB)
 
 
 @kernel
-def _scale(rows: Floats, slabs: Floats, log_scales: Floats) -> None:
-    for row in range(len(rows)):
-        peak = 1e-300
-        for node in range(rows.shape[1]):
-            peak = max(peak, rows[row, node])
-        log_scales[row] = np.log(peak)
-        for slab in range(len(slabs)):
-            for half in range(0, SLAB, LANES):
-                value = load(rows, row * rows.shape[1] + slab * SLAB + half) * splat(1 / peak)
-                store(slabs, (slab * len(rows) + row) * SLAB + half, value)
+def _tabulate(parts: Floats, recipes: Integers, slabs: Floats, log_scales: Floats) -> None:
+    n_nodes = parts.shape[1]
+    for row in range(len(recipes)):
+        one, other = np.uint64(recipes[row, 0]), np.uint64(recipes[row, 1])
+        # Positive floats are ordered as their bits are, whose maximum vectorises.
+        bits = np.float64(1e-300).view(np.int64)
+        for node in range(n_nodes):
+            bits = max(bits, np.float64(parts[one, node] * parts[other, node]).view(np.int64))
+        peak = np.int64(bits).view(np.float64)
+        log_scales[row], scale = np.log(peak), splat(1 / peak)
+        for node in range(0, n_nodes, LANES):
+            left = load(parts, recipes[row, 0] * n_nodes + node)
+            value = left * load(parts, recipes[row, 1] * n_nodes + node) * scale
+            store(slabs, (node // SLAB * len(recipes) + row) * SLAB + node % SLAB, value)
 
 
 @kernel

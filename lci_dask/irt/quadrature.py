@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
+from lci_dask.irt.distributions import moments
 from lci_dask.irt.model import Model
 from lci_dask.irt.products import SLAB
 from lci_dask.responses.arrays import Floats
@@ -45,15 +46,19 @@ class Exposure:
 
 def _item_information(model: Model, theta: Floats) -> Floats:
     """(items, points)."""
-    logistic, floor = expit(model.logits(theta[:, None])), model.guessing[:, None]
+    logistic = expit(model.logits(theta[:, None]))
+    information: Floats = model.slopes**2 * logistic * (1 - logistic)
+    if not model.guessing.any():
+        return information
+    floor = model.guessing[:, None]
     pull = (1 - floor) * logistic / np.maximum(floor + (1 - floor) * logistic, 1e-300)
     # Among right answers the curvature can exceed the expected information, hence the root.
-    return np.asarray(model.slopes**2 * logistic * (1 - logistic) * np.sqrt(pull))
+    return information * np.sqrt(pull)
 
 
 def _moments(model: Model) -> tuple[Floats, Floats]:
-    means = np.array([ability.mean[0] for ability in model.abilities])
-    return means, np.sqrt([ability.covariance[0, 0] for ability in model.abilities])
+    means, covariances = moments(model.abilities)
+    return means[:, 0], np.sqrt(covariances[:, 0, 0])
 
 
 def _needs(model: Model, exposure: Exposure, width: float) -> tuple[float, float, float]:

@@ -5,7 +5,6 @@ computed on a fine ladder of scores; a pattern finds its score in byte tables an
 between eight rungs, to about 1e-11.
 """
 
-import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
@@ -25,47 +24,39 @@ _LAGRANGE = np.linalg.inv(np.vander(np.arange(-3.0, 5.0), increasing=True))
 _RUNG = 1.5
 # Over more, the tails that `exp` clips could grow until they count.
 _RUNGS_BY_RATIO = 16
-_BYTE_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float64)
 
 
 @dataclass(frozen=True)
 class Ladder:
     booklet: Patterns
     items: Integers  # those of the booklet
-    used: Integers  # the bytes of a pattern that hold them
-    bits: Integers  # (items,) their places within those bytes
     places: Floats  # (patterns,) where each stands on the ladder, in rungs
     posteriors: Floats  # (rungs, nodes)
     log_marginals: Floats  # (rungs,) without the intercepts of the right answers
 
     @classmethod
     def of(cls, booklet: Patterns, curves: Curves) -> Self:
-        items, used, bits = _contents(booklet.answered[0].tobytes())
-        spacing = _RUNG / (curves.nodes[-1] - curves.nodes[0])
-        steps = np.zeros(8 * len(used))
-        steps[bits] = curves.model.slopes.take(items) / spacing
-        # One spare rung at each end absorbs rounding.
-        falling, whole = np.minimum(steps, 0).sum(), steps.sum()
-        lowest = math.floor(falling) - 1.0
-        n_rungs = int(whole - falling - lowest) + _STENCIL + 1
-        places = np.empty(len(booklet))
-        by_byte = steps.reshape(-1, 8) @ _BYTE_BITS.T
-        _place(booklet.correct.view(np.uint8), used, by_byte, -lowest, places)
-        scores = spacing * (np.arange(n_rungs) + (lowest - (_STENCIL // 2 - 1)))
-        base = curves.log_prior[booklet.group[0]] + curves.log_wrong.take(items, axis=0).sum(axis=0)
-        posteriors, log_marginals = np.empty((n_rungs, len(base))), np.empty(n_rungs)
-        _tilt(base, curves.nodes, scores, np.exp(spacing * curves.nodes), posteriors, log_marginals)
-        return cls(booklet, items, used, bits, places, posteriors, log_marginals)
+        items, nodes = _items(booklet.answered[0].tobytes()), curves.nodes
+        spacing = _RUNG / (nodes[-1] - nodes[0])
+        steps, places = curves.model.slopes.take(items) / spacing, np.empty(len(booklet))
+        bits = booklet.correct.view(np.uint8)
+        origin, n_rungs = _place(bits, items, steps, np.empty(256), places)
+        # The two rows after the posteriors are room to work in.
+        rows, log_marginals = np.empty((n_rungs + 2, len(nodes))), np.empty(n_rungs)
+        prior = curves.log_prior[booklet.group[0]]
+        _tilt(prior, curves.log_wrong, items, nodes, spacing, origin, rows, log_marginals)
+        return cls(booklet, items, places, rows[:n_rungs], log_marginals)
 
     def spread(self, on_rungs: Floats) -> tuple[Floats, Floats]:
-        """The weight on each rung; and for each item, over its right answers, the weighted sums
-        of the function `on_rungs` and of 1, (items, 2)."""
-        booklet = self.booklet
-        weights, values = np.zeros(len(on_rungs)), np.empty(len(booklet))
-        _spread(self.places, booklet.weight, on_rungs, weights, values)
-        by_byte = np.zeros((len(self.used), 256, 2))
-        _sum_by_byte(booklet.correct.view(np.uint8), self.used, values, booklet.weight, by_byte)
-        return weights, (_BYTE_BITS.T @ by_byte).reshape(-1, 2)[self.bits]
+        """The weight on each rung; and a function of the score, for each pattern."""
+        weights, values = np.zeros(len(on_rungs)), np.empty(len(self.places))
+        _spread(self.places, self.booklet.weight, on_rungs, weights, values)
+        return weights, values
+
+    def sum_over_right(self, values: Floats, totals: Floats) -> None:
+        """Add to (all items, 2) the weighted sums of `values` and of 1, over right answers."""
+        bits, weight = self.booklet.correct.view(np.uint8), self.booklet.weight
+        _sum_over_right(bits, self.items, values, weight, np.empty((256, 2)), totals)
 
     def spread_by_item(self) -> Floats:
         """(items, rungs): the weight on each rung of those who had the item right."""
@@ -73,64 +64,76 @@ class Ladder:
         _spread_by_item(self.booklet.correct, self.booklet.weight, self.places, weights)
         return weights[self.items]
 
-    def interpolate(self, on_rungs: Floats) -> Floats:
-        """A function of the score, for each pattern."""
-        values = np.empty(len(self.booklet))
-        _spread(self.places, self.booklet.weight, on_rungs, np.zeros(len(on_rungs)), values)
-        return values
-
 
 @lru_cache(maxsize=1024)
-def _contents(mask: bytes) -> tuple[Integers, Integers, Integers]:
-    """A ladder's `items`, `used` and `bits`, which every pass asks for again."""
-    items, used = (
-        items_of(np.frombuffer(mask, np.uint64)),
-        np.frombuffer(mask, np.uint8).nonzero()[0],
-    )
-    return items, used, 8 * np.searchsorted(used, items >> 3) + (items & 7)
+def _items(mask: bytes) -> Integers:
+    """Every pass asks for them again."""
+    return items_of(np.frombuffer(mask, np.uint64))
+
+
+@kernel
+def _place(
+    correct: Bytes, items: Integers, steps: Floats, by_code: Floats, places: Floats
+) -> tuple[float, int]:
+    """Returns the rung at which the score is 0, and the number of rungs."""
+    falling = rising = 0.0
+    for step in steps:
+        falling, rising = falling + min(step, 0.0), rising + max(step, 0.0)
+    # One spare rung at each end absorbs rounding.
+    origin = 1 - np.floor(falling)
+    for row in range(len(places)):
+        places[row] = origin
+    at = 0
+    while at < len(items):
+        byte, by_code[0] = items[at] >> 3, 0.0
+        for bit in range(8):
+            present = at < len(items) and items[at] == 8 * byte + bit
+            step, at = steps[at] if present else 0.0, at + present
+            for code in range(1 << bit):
+                by_code[np.uint64(code + (1 << bit))] = by_code[code] + step
+        for row in range(len(places)):
+            places[row] += by_code[correct[row, np.uint64(byte)]]
+    return origin + (_STENCIL // 2 - 1), int(rising + origin) + _STENCIL + 1
 
 
 @kernel
 def _tilt(
-    base: Floats,
+    log_prior: Floats,
+    log_wrong: Floats,
+    items: Integers,
     nodes: Floats,
-    scores: Floats,
-    ratios: Floats,
-    posteriors: Floats,
+    spacing: float,
+    origin: float,
+    rows: Floats,
     log_marginals: Floats,
 ) -> None:
-    """Each rung's posterior is the last one's times `ratios`, and now and then computed afresh."""
-    level = 0.0
-    for rung in range(len(scores)):
-        score, mass = scores[rung], 0.0
+    """Each rung's posterior is the last one's times a ratio, and now and then computed afresh."""
+    base, ratios, level = len(rows) - 2, len(rows) - 1, 0.0
+    for node in range(len(nodes)):
+        rows[base, node], rows[ratios, node] = log_prior[node], np.exp(spacing * nodes[node])
+    for item in items:
+        for node in range(len(nodes)):
+            rows[base, node] += log_wrong[item, node]
+    for rung in range(len(log_marginals)):
+        score, mass = spacing * (rung - origin), 0.0
         if rung % _RUNGS_BY_RATIO:
             for node in range(len(nodes)):
-                term = posteriors[rung - 1, node] * ratios[node]
-                posteriors[rung, node] = term
+                term = rows[rung - 1, node] * rows[ratios, node]
+                rows[rung, node] = term
                 mass += term
         else:
             level = -np.inf
             for node in range(len(nodes)):
-                level = max(level, base[node] + score * nodes[node])
+                level = max(level, rows[base, node] + score * nodes[node])
             for node in range(len(nodes)):
-                term = exp(base[node] + score * nodes[node] - level)
-                posteriors[rung, node] = term
+                term = exp(rows[base, node] + score * nodes[node] - level)
+                rows[rung, node] = term
                 mass += term
         scale = 1 / mass
         for node in range(len(nodes)):
-            posteriors[rung, node] *= scale
+            rows[rung, node] *= scale
         level += np.log(mass)
         log_marginals[rung] = level
-
-
-@kernel
-def _place(correct: Bytes, used: Integers, by_byte: Floats, origin: float, places: Floats) -> None:
-    for row in range(len(places)):
-        places[row] = origin
-    for at in range(len(used)):
-        byte = np.uint64(used[at])
-        for row in range(len(places)):
-            places[row] += by_byte[at, correct[row, byte]]
 
 
 @inline
@@ -159,15 +162,30 @@ def _spread(
 
 
 @kernel
-def _sum_by_byte(
-    correct: Bytes, used: Integers, values: Floats, weight: Floats, by_byte: Floats
+def _sum_over_right(
+    correct: Bytes, items: Integers, values: Floats, weight: Floats, by_code: Floats, totals: Floats
 ) -> None:
-    for row in range(len(weight)):
-        own, value = weight[row], weight[row] * values[row]
-        for at in range(len(used)):
-            code = correct[row, np.uint64(used[at])]
-            by_byte[at, code, 0] += value
-            by_byte[at, code, 1] += own
+    """Patterns are summed by their code in one byte, and the codes are then halved bit by bit."""
+    byte = -1
+    for item in items:
+        if item >> 3 == byte:
+            continue
+        byte = item >> 3
+        for code in range(256):
+            by_code[code, 0] = by_code[code, 1] = 0.0
+        for row in range(len(weight)):
+            code = correct[row, np.uint64(byte)]
+            by_code[code, 0] += weight[row] * values[row]
+            by_code[code, 1] += weight[row]
+        for bit in range(7, -1, -1):
+            for side in range(2):
+                right = 0.0
+                for code in range(1 << bit):
+                    upper = by_code[np.uint64(code + (1 << bit)), side]
+                    by_code[code, side] += upper
+                    right += upper
+                if 8 * byte + bit < len(totals):
+                    totals[8 * byte + bit, side] += right
 
 
 @kernel

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
 
 from lci_dask.irt.calibration import Fit
+from lci_dask.irt.dense import cholesky, inverse_from, submatrix
 from lci_dask.irt.sandwich import gradient_spread
-from lci_dask.responses.arrays import Flags, Floats
+from lci_dask.responses.arrays import Flags, Floats, Integers
 from lci_dask.responses.units import Design
 
 # Gives standard errors to about three digits.
@@ -30,22 +30,24 @@ def uncertainty(fit: Fit, design: Design) -> Uncertainty:
     A parameter on its bound is taken as known, and has no variance of its own. Nor has anything
     in a fit that did not converge.
     """
-    layout, point = fit.layout, fit.ascent.point
-    whole = np.where(layout.free & layout.free[:, None], np.nan, 0.0)
-    unidentified = np.zeros(len(whole), np.bool_)
-    inside = np.flatnonzero(~fit.on_bound[layout.free])
-    if not (fit.converged and len(inside)):
+    free, places = fit.layout.free, np.flatnonzero(fit.layout.free & ~fit.on_bound)
+    whole, unidentified = np.where(free & free[:, None], np.nan, 0.0), np.zeros_like(free)
+    if not (fit.converged and len(places)):
         return Uncertainty(whole, unidentified)
-    block, places = np.ix_(inside, inside), np.flatnonzero(layout.free)[inside]
-    missing = fit.likelihood.missing_information(point.parameters, _ACCURACY)
-    inverse, known = invert(point.information.dense()[block], missing[block])
+    inverse, known = inverse_information(fit, _ACCURACY)
     unidentified[places] = ~known
     if not design.simple:
-        meat, n_units = _meat(fit, design)
-        inverse = inverse @ meat[block] @ inverse
+        (meat, n_units), inside = _meat(fit, design), _inside(fit)
+        inverse = inverse @ submatrix(meat, inside) @ inverse
         known &= n_units[inside] > 1
-    whole[np.ix_(places[known], places[known])] = inverse[known][:, known]
+    inverse[~known] = inverse[:, ~known] = np.nan
+    whole[np.ix_(places, places)] = inverse
     return Uncertainty(whole, unidentified)
+
+
+def _inside(fit: Fit) -> Integers:
+    """Among the free parameters, those that are not on a bound."""
+    return np.flatnonzero(~fit.on_bound[fit.layout.free])
 
 
 def _meat(fit: Fit, design: Design) -> tuple[Floats, Floats]:
@@ -59,20 +61,28 @@ def _meat(fit: Fit, design: Design) -> tuple[Floats, Floats]:
     return meat + np.diag(likelihood.prior_precisions), n_units
 
 
-def invert(complete: Floats, missing: Floats) -> tuple[Floats, Flags]:
-    """A generalised inverse of the observed information, and the parameters that have no part in
-    a flat direction."""
-    scales = np.outer(*[np.sqrt(complete.diagonal() + 1e-12)] * 2)
-    inverse, known = _invert((complete - missing) / scales)
-    return inverse / scales, known
+def inverse_information(fit: Fit, accuracy: float) -> tuple[Floats, Flags]:
+    """A generalised inverse of the observed information, over the free parameters that are not on
+    a bound; and those of them that have no part in a flat direction."""
+    point, inside = fit.ascent.point, _inside(fit)
+    observed = point.information.dense()
+    scales = 1 / np.sqrt(observed.diagonal()[inside] + 1e-12)
+    observed -= fit.likelihood.missing_information(point.parameters, accuracy)
+    inverse, known = _invert(_scaled(submatrix(observed, inside), scales))
+    return _scaled(inverse, scales), known
+
+
+def _scaled(square: Floats, scales: Floats) -> Floats:
+    square *= scales
+    square *= scales[:, None]
+    return square
 
 
 def _invert(information: Floats) -> tuple[Floats, Flags]:
-    factor, failed = dpotrf(information, lower=True)
-    if not failed:
-        lower = dpotri(factor, lower=True)[0]
-        if lower.diagonal().max() < 1 / _LEAST_SHARE:
-            return lower + np.tril(lower, -1).T, np.ones(len(lower), np.bool_)
+    if (factor := cholesky(information)) is not None:
+        inverse = inverse_from(factor)
+        if inverse.diagonal().max() < 1 / _LEAST_SHARE:
+            return inverse, np.ones(len(inverse), np.bool_)
     shares, directions = np.linalg.eigh(information)
     firm = shares > _LEAST_SHARE
     inverse = directions[:, firm] / shares[firm] @ directions[:, firm].T

@@ -144,7 +144,7 @@ def _bits_per_square(curves: Curves, counts: Counts) -> Floats:
 
     answered = by_item(np.ones_like(curves.right))
     right = by_item(curves.right) / np.maximum(answered, 1e-300)
-    information = by_item(curves.right * np.exp(curves.log_wrong) * curves.odds_slope[:, 1] ** 2)
+    information = by_item(curves.right * curves.wrong * curves.odds_slope[:, 1] ** 2)
     # Those who answered both, as if each item's examinees were chosen by ability alone.
     shares = answered / np.maximum(counts.by_group.sum(axis=0), 1e-300)
     return ratio(

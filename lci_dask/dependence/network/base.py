@@ -12,7 +12,7 @@ from itertools import compress
 import numpy as np
 
 from lci_dask.irt.calibration import Fit, calibrate, estimable_groups, reference_group
-from lci_dask.irt.distributions import Distribution
+from lci_dask.irt.dense import submatrix
 from lci_dask.irt.em import MAX_PASSES
 from lci_dask.irt.families import ABSENT, Arc, Families
 from lci_dask.irt.grid import Grid
@@ -92,8 +92,8 @@ class Base:
         nodes = grid_for(model, self._exposure)
         if len(model.abilities) <= _MOST_SHAPED_GROUPS:
             shapes = (
-                Histogram.of(nodes, a.log_weights(nodes), _SHAPE_INTERVALS, _SHAPE_PENALTY)
-                for a in model.abilities
+                Histogram.of(nodes, normal, _SHAPE_INTERVALS, _SHAPE_PENALTY)
+                for normal in model.abilities[0].log_weights(model.abilities, nodes)
             )
             model = replace(model, abilities=tuple(shapes))
         return self._fit(model, shifts, shifts, None)
@@ -185,9 +185,7 @@ class Base:
         if nodes is None:
             return None
         blank = Histogram.of(nodes, np.zeros(len(nodes)), _SHAPE_INTERVALS, _SHAPE_PENALTY)
-        shapes: list[Distribution] = [
-            blank.with_parameters(a.parameters()) for a in model.abilities
-        ]
+        shapes = blank.with_parameters(model.abilities[0].parameters(model.abilities))
         return replace(model, abilities=tuple(shapes))
 
 
@@ -197,8 +195,9 @@ def _stretch_for(layout: Layout, like: Fit | None) -> Floats | None:
         return None
     places = {name: place for place, name in enumerate(_free_names(like.layout))}
     old = np.array([places.get(name, -1) for name in _free_names(layout)])
-    shared, stretch = np.flatnonzero(old >= 0), np.eye(len(old))
-    stretch[shared[:, None], shared] = like.ascent.stretch[old[shared, None], old[shared]]
+    new, stretch = np.flatnonzero(old < 0), submatrix(like.ascent.stretch, old)
+    stretch[new] = stretch[:, new] = 0
+    stretch[new, new] = 1
     return stretch
 
 

@@ -10,7 +10,7 @@ from lci_dask.dependence.network.base import Base
 from lci_dask.irt.calibration import Fit
 from lci_dask.irt.families import ABSENT, Arc
 from lci_dask.irt.general_kernel import Counts
-from lci_dask.irt.uncertainty import invert
+from lci_dask.irt.uncertainty import inverse_information
 from lci_dask.responses.arrays import Floats
 
 # With a standard error below this many logits, Wald's test is as good as the likelihood ratio's.
@@ -60,12 +60,9 @@ def arc_tests(base: Base, fit: Fit, scores: ScoreTests, critical: float) -> dict
     layout, point = fit.layout, fit.ascent.point
     if not layout.families:
         return {}
-    missing = fit.likelihood.missing_information(point.parameters, _ACCURACY)
     variances = np.full(len(layout.free), np.nan)
-    inside = ~fit.on_bound[layout.free]
-    block = np.ix_(inside, inside)
-    inverse, known = invert(point.information.dense()[block], missing[block])
-    variances[np.flatnonzero(layout.free)[inside][known]] = inverse.diagonal()[known]
+    inverse, known = inverse_information(fit, _ACCURACY)
+    variances[layout.free & ~fit.on_bound] = np.where(known, inverse.diagonal(), np.nan)
     vector, sizes, tests = layout.vector(fit.model), arc_information(fit, scores.counts), {}
     for arc, (place, _) in zip(layout.families.arcs, layout.shifts, strict=True):
         shift, variance, effect = vector[place], variances[place], scores.design_effect[arc]
