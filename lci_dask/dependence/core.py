@@ -70,6 +70,7 @@ class Exam:
             return fit_distributions(matrix, self.bank, census, max_passes=max_passes)
         return fit_items(matrix, census, self.screening.linked_sets, item_model, max_passes)
 
+    @cached_property
     def testable(self) -> Flags:
         """(items, items): both items are usable, and vary among those who answered both."""
         varies, usable = self.census.varies(), self.screening.usable
@@ -105,7 +106,7 @@ def examine(
 ) -> Findings:
     """Compute those of lci, q3, g2 and network that `stats` names. LCI alone needs no fit."""
     progress = progress or Progress()
-    screening, testable = exam.screening, exam.testable()
+    screening, testable = exam.screening, exam.testable
     if len(screening.fitted) < LEAST_ITEMS:
         raise InputError(f"fewer than {LEAST_ITEMS} items are usable")
 
@@ -147,5 +148,5 @@ def _judge(exam: Exam, standard: Standard, progress: Progress, max_passes: int) 
     if len(items) < LEAST_ITEMS:
         raise InputError(f"the network needs {LEAST_ITEMS} usable items. Leave it out of --stats.")
     base = Base(*exam.fitted, exam.screening.linked_sets, max_passes)
-    network = search(base, exam.testable()[np.ix_(items, items)], exam.design, standard, progress)
+    network = search(base, exam.testable[np.ix_(items, items)], exam.design, standard, progress)
     return Verdicts.of(network, exam.screening, standard)

@@ -38,7 +38,7 @@ def g2(matrix: ResponseMatrix, curves: Curves, census: Census, design: Design) -
         expected = census.together * _cell_chances(curves, 0)
     else:
         expected = matrix.reduce(partial(_expect_by_group, curves=curves)).cells
-    observed = ratio(census.cells(), census.together)
+    observed = ratio(census.cells, census.together)
     expected = ratio(expected, expected.sum(axis=0))
     value = 2 * census.n * np.maximum(rel_entr(observed, expected).sum(axis=0), 0)
     pearson = census.n * ((observed - expected) ** 2 / expected).sum(axis=0)

@@ -35,6 +35,7 @@ def coded_quickly(column: pa.Array) -> tuple[list[str], Integers]:
     One character or a small number, as most responses are, is its own place without hashing.
     """
     spell: Callable[[int], str]
+    values: np.ndarray
     if pa.types.is_signed_integer(column.type) and len(column):
         (values, blank), spell = integers(column), str
         low, high = int(values.min()), int(values.max())
@@ -56,7 +57,7 @@ def coded_quickly(column: pa.Array) -> tuple[list[str], Integers]:
     return [*map(spell, range(low, high + 1)), ""], places
 
 
-def integers(column: pa.Array) -> tuple[Integers, Flags | None]:
+def integers(column: pa.Array) -> tuple[np.ndarray, Flags | None]:
     """An integer column with 0 for a null, and where its nulls are, if it has any.
 
     Arrow would widen it to doubles, and its `fill_null` is ten times as slow as this.
@@ -67,8 +68,10 @@ def integers(column: pa.Array) -> tuple[Integers, Flags | None]:
     valid = np.unpackbits(
         np.frombuffer(validity, np.uint8)[: rows.stop // 8 + 1], bitorder="little"
     )
-    valid = valid[rows].view(np.bool_)
-    return np.frombuffer(content, column.type.to_pandas_dtype(), rows.stop)[rows] * valid, ~valid
+    present = valid[rows].view(np.bool_)
+    return np.frombuffer(content, column.type.to_pandas_dtype(), rows.stop)[
+        rows
+    ] * present, ~present
 
 
 def characters(strings: pa.Array) -> tuple[Bytes, Integers]:

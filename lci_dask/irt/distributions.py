@@ -11,6 +11,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from lci_dask.jit import kernel
 from lci_dask.responses.arrays import Floats, Integers
 
 # On the scale of the items. A group that reaches one of these cannot be estimated.
@@ -128,10 +129,9 @@ class Normal:
 
     @staticmethod
     def log_weights(groups: Sequence["Normal"], nodes: Floats) -> Floats:
-        means, covariances = moments(groups)
-        precisions = 1 / covariances[:, 0]
-        scales = np.log(precisions * ((nodes[1] - nodes[0]) ** 2 / (2 * np.pi)))
-        return np.asarray((scales - (nodes - means) ** 2 * precisions) / 2)
+        weights = np.empty((len(groups), len(nodes)))
+        _normal_weights(*moments(groups), nodes, weights)
+        return weights
 
     def statistics(self, nodes: Floats) -> Floats:
         return np.array([nodes, nodes * nodes]).T
@@ -161,3 +161,12 @@ class Normal:
         squares = covariances[:, rows, columns] + means[:, rows] * means[:, columns]
         pulled = slopes.mT @ central
         return Derivatives(pulled @ centring, np.hstack([means, squares]), pulled @ slopes, slopes)
+
+
+@kernel
+def _normal_weights(means: Floats, covariances: Floats, nodes: Floats, weights: Floats) -> None:
+    for group in range(len(means)):
+        variance = covariances[group, 0, 0]
+        scale = np.log((nodes[1] - nodes[0]) / np.sqrt(2 * np.pi * variance))
+        for node in range(len(nodes)):
+            weights[group, node] = scale - (nodes[node] - means[group, 0]) ** 2 / (2 * variance)

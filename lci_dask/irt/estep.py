@@ -31,16 +31,16 @@ def expect(chunk: Chunk, curves: Curves) -> Expectation:
         ladder = Ladder.of(booklet, curves)
         on_rungs, abilities = ladder.spread(ladder.posteriors @ curves.nodes)
         ladder.sum_over_right(abilities, sums)
-        log_likelihood += on_rungs @ ladder.log_marginals
+        log_likelihood += float(on_rungs @ ladder.log_marginals)
         on_nodes = on_rungs @ ladder.posteriors
         answered[ladder.items] += on_nodes
         by_group[booklet.group[0]] += on_nodes
     scores, information = curves.derivatives(answered, right)
     if booklets:
-        log_likelihood += sums[:, 1] @ curves.model.intercepts
+        log_likelihood += float(sums[:, 1] @ curves.model.intercepts)
         scores += sums[:, : curves.n_terms]
     return Expectation(
-        float(log_likelihood),
+        log_likelihood,
         scores,
         information,
         by_group.sum(axis=1),

@@ -6,10 +6,10 @@ from lci_dask.irt.band import Band, Information, block_places
 from lci_dask.irt.contract import Integrand, Rule
 from lci_dask.irt.dense import submatrix
 from lci_dask.irt.distributions import Derivatives
-from lci_dask.irt.em import Point
 from lci_dask.irt.grid import Grid
 from lci_dask.irt.layout import Layout
 from lci_dask.irt.model import Model
+from lci_dask.irt.problem import Point
 from lci_dask.irt.sample import score_products
 from lci_dask.responses.arrays import Floats
 from lci_dask.responses.chunk import Chunk

@@ -53,7 +53,7 @@ def _item_information(model: Model, theta: Floats) -> Floats:
     floor = model.guessing[:, None]
     pull = (1 - floor) * logistic / np.maximum(floor + (1 - floor) * logistic, 1e-300)
     # Among right answers the curvature can exceed the expected information, hence the root.
-    return information * np.sqrt(pull)
+    return np.asarray(information * np.sqrt(pull))
 
 
 def _moments(model: Model) -> tuple[Floats, Floats]:

@@ -37,15 +37,15 @@ class ScoreTable:
         spans = [np.arange(2 * starts[family], 2 * starts[family + 1]) for family in self.families]
         self.shifts = np.concatenate([np.empty(0, np.int64), *spans])
         self._first_shifts = len(items) * curves.n_terms + np.cumsum([0, *map(len, spans)])
-        slopes = curves.odds_slope[items]
+        # Guessing's score follows from the intercept's, and needs no column of its own.
+        slopes = curves.odds_slope[items, :2]
         wrong = (-curves.right[items, None] * slopes).reshape(-1, n_nodes)
-        self.if_answered = np.concatenate(
-            [wrong, np.zeros((len(self.shifts), n_nodes)), curves.statistics.T]
-        ).T
+        # Without guessing or parents: the score of one who had all wrong, (nodes, columns).
+        self.if_answered = np.concatenate([wrong, curves.statistics.T]).T
         # Without guessing, a right answer adds the same to every item's terms.
-        self._if_right = (
-            (slopes if curves.model.guessing.any() else slopes[:1]).reshape(-1, n_nodes).T
-        )
+        if_right = (slopes if curves.model.guessing.any() else slopes[:1]).reshape(-1, n_nodes)
+        self._functions = np.concatenate([wrong, if_right, np.ones((1, n_nodes))]).T
+        self._guessing = curves.model.guessing[items]
 
     def places(self, group: int) -> Integers:
         curves, n_statistics = self.curves, self.curves.statistics.shape[1]
@@ -58,14 +58,20 @@ class ScoreTable:
     def integrate(self, patterns: Patterns, measures: Floats) -> Floats:
         """Sum each score over (patterns, k, nodes) `measures`, giving (patterns * k, columns)."""
         curves, flat = self.curves, measures.reshape(-1, measures.shape[2])
-        scores = flat @ self.if_answered
+        first_shift, first_statistic = self._first_shifts[[0, -1]]
+        scores = np.empty((len(flat), first_statistic + curves.statistics.shape[1]))
+        scores[:, first_shift:first_statistic], scores[:, first_statistic:] = (
+            0,
+            flat @ curves.statistics,
+        )
         if curves.n_terms:
             _apply_answers(
                 patterns.answered,
                 patterns.correct,
                 self.items,
+                self._guessing,
                 curves.n_terms,
-                flat @ self._if_right,
+                flat @ self._functions,
                 scores,
             )
         if len(self.families):
@@ -105,24 +111,34 @@ def tile_scores(chunk: Chunk, curves: Curves) -> Iterator[tuple[Tile, Scores]]:
 
 @kernel
 def _apply_answers(
-    answered: Words, correct: Words, items: Integers, n_terms: int, gains: Floats, scores: Floats
+    answered: Words,
+    correct: Words,
+    items: Integers,
+    guessing: Floats,
+    n_terms: int,
+    sums: Floats,
+    scores: Floats,
 ) -> None:
-    """Clear the terms of unanswered items, and add the gains of right answers."""
-    repeats = len(scores) // len(answered)
-    stride = n_terms if gains.shape[1] > n_terms else 0
+    """From the `sums` of two functions for a wrong answer to each item, two that a right one adds
+    (to each, or to all alike), and 1."""
+    repeats, first_gain, one = len(scores) // len(answered), 2 * len(items), np.uint64(1)
+    stride = 2 if sums.shape[1] > first_gain + 3 else 0
     for row in range(len(answered)):
-        for at in range(len(items)):
-            seen, right = float(bit(answered, row, items[at])), float(bit(correct, row, items[at]))
-            place, source = np.uint64(at * n_terms), np.uint64(at * stride)
-            for repeat in range(repeats):
-                line = np.uint64(row * repeats + repeat)
-                # Spelt out, since a loop of two or three turns costs more than its work.
-                scores[line, place] = seen * scores[line, place] + right * gains[line, source]
-                here, there = place + np.uint64(1), source + np.uint64(1)
-                scores[line, here] = seen * scores[line, here] + right * gains[line, there]
+        for repeat in range(repeats):
+            line = np.uint64(row * repeats + repeat)
+            mass = sums[line, sums.shape[1] - 1]
+            for at in range(len(items)):
+                seen = float(bit(answered, row, items[at]))
+                right = float(bit(correct, row, items[at]))
+                place, wrong = np.uint64(at * n_terms), np.uint64(2 * at)
+                gain = np.uint64(first_gain + at * stride)
+                by_logit = sums[line, gain + one]
+                scores[line, place] = seen * sums[line, wrong] + right * sums[line, gain]
+                scores[line, place + one] = seen * sums[line, wrong + one] + right * by_logit
                 if n_terms == 3:
-                    here, there = place + np.uint64(2), source + np.uint64(2)
-                    scores[line, here] = seen * scores[line, here] + right * gains[line, there]
+                    floor = guessing[at]
+                    by_floor = mass - (1 - floor) * by_logit
+                    scores[line, place + one + one] = right * by_floor - seen * floor * mass
 
 
 @kernel

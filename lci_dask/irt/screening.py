@@ -34,7 +34,7 @@ class Screening:
 
     @classmethod
     def of(cls, census: Census) -> Self:
-        cells = census.cells()
+        cells = census.cells
         wrong, right = cells[0].diagonal() > 0, cells[3].diagonal() > 0
         answers = census.n.diagonal()
         same_examinees = (census.n == answers) & (answers[:, None] == census.n)

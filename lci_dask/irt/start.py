@@ -16,7 +16,7 @@ def starting_model(census: Census, linked_sets: Integers, suspect: Flags | None 
     Within each of the `linked_sets` (a label an item), most slopes come out positive.
     `suspect` pairs, (items, items), have no say.
     """
-    cells = census.cells() + 0.5
+    cells = census.cells + 0.5
     # Digby's approximation of the tetrachoric correlation from the odds ratio.
     odds = (cells[0] * cells[3] / (cells[1] * cells[2])) ** 0.75
     trust = np.where(census.n > 0, 1 / (1 / cells).sum(axis=0), 0.0) ** 0.5

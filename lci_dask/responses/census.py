@@ -1,7 +1,7 @@
 """The first pass over the responses: every pair's two-by-two table, and who is there."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,7 @@ class Census(Sums):
         tables = ("n", "together", "right", "both_right")
         return replace(self, **{name: getattr(self, name)[block] for name in tables})
 
+    @cached_property
     def cells(self) -> Floats:
         """(4, items, items): the weight of the answers 00, 01, 10 and 11."""
         cells = fourfold(self.together, self.right, self.both_right)
@@ -38,7 +39,7 @@ class Census(Sums):
 
     def varies(self) -> Flags:
         """[j, k]: item j has right and wrong answers among those who answered both."""
-        cells = self.cells()
+        cells = self.cells
         varies: Flags = (cells[0] + cells[1] > 0) & (cells[2] + cells[3] > 0)
         return varies
 

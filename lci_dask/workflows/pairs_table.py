@@ -50,15 +50,15 @@ def pairs_table(
             if name in columns:
                 columns[f"{name}_boot_p"] = p_values[pairs]
         copied = exam.screening.originals != np.arange(len(names))
-        cases["no bootstrap for a duplicate"] = exam.testable() & (copied | copied[:, None])
+        cases["no bootstrap for a duplicate"] = exam.testable & (copied | copied[:, None])
         cases["no bootstrap of Q3 and G² under sampling units"] = (
-            exam.testable() & exam.design.clustered
+            exam.testable & exam.design.clustered
         )
     if network := findings.network:
         words = pd.array([None, "negligible", "inconclusive", "dependent"], "string")
         columns["verdict"] = words.take(network.verdict[pairs])
         columns |= {name: getattr(network, name)[pairs] for name in _NETWORK_COLUMNS}
-        untested = exam.testable() & (network.verdict == Verdict.NONE)
+        untested = exam.testable & (network.verdict == Verdict.NONE)
         copied = network.screening.originals != np.arange(len(names))
         cases["no verdict: see the item that it duplicates"] = untested & (copied | copied[:, None])
         cases["no verdict: the pair's evidence cannot be weighed"] = untested & ~(
@@ -83,8 +83,8 @@ def pairs_table(
 
 def _cases(exam: Exam, findings: Findings, epsilon: float | None) -> dict[str, Flags]:
     """Each note, and the (items, items) pairs that get it."""
-    census, screening, testable = exam.census, exam.screening, exam.testable()
-    usable, cells = screening.usable, census.cells()
+    census, screening, testable = exam.census, exam.screening, exam.testable
+    usable, cells = screening.usable, census.cells
     both_usable = usable & usable[:, None]
     few = census.n < LEAST_EXAMINEES
     cases = {

@@ -33,7 +33,7 @@ def test_census_counts_every_table(n_items, missing):
     weight = np.random.default_rng(0).uniform(0.5, 2, 300)
     census = take_census(in_memory(x, weight=weight))
     tables = [(x == a).T * weight @ (x == b) for a in (0, 1) for b in (0, 1)]
-    np.testing.assert_allclose(census.cells(), tables, atol=1e-9)
+    np.testing.assert_allclose(census.cells, tables, atol=1e-9)
     seen = 1.0 * ~np.isnan(x)
     np.testing.assert_array_equal(census.n, seen.T @ seen)
 

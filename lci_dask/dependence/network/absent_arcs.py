@@ -5,6 +5,7 @@ score is that times k's intercept score. The centre keeps a booklet from passing
 The score's variance is cleared of what the two items' own parameters, and k's other arcs, explain.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,7 +17,7 @@ from lci_dask.irt.curves import Curves
 from lci_dask.irt.general_kernel import Counts, OutcomeTables
 from lci_dask.irt.layout import SHIFT_PRIOR_SD
 from lci_dask.irt.scores import tile_scores
-from lci_dask.responses.arrays import Floats, Integers
+from lci_dask.responses.arrays import Flags, Floats, Integers
 from lci_dask.responses.census import Census, ratio
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import Sums
@@ -25,6 +26,7 @@ from lci_dask.responses.units import Design
 
 _TERMS = 3
 _LARGEST_STEP = 2.0
+_BATCH_PAIRS = 4096
 
 
 @dataclass(frozen=True)
@@ -106,24 +108,36 @@ def _information(sums: _ScoreSums, centres: Floats, owners: Integers, fit: Fit) 
     squares = sums.by_child[:, :, terms[:, 1]]
     raw = squares[0] * (1 - centres)
     found = np.full((2, n_items, n_items), np.nan)
-    for child in range(1, n_items):
-        parents = np.flatnonzero(raw[:child, child] > 0)
-        own, centre = np.flatnonzero(owners == child), centres[parents, child, None]
+    for parents, children, own in _alike_pairs(np.triu(raw > 0, 1), owners):
+        centre, first, second = (
+            centres[parents, children, None],
+            parents[:, None],
+            children[:, None],
+        )
         of_parent = (
-            sums.by_parent[terms[parents], child]
-            - centre * products[terms[parents], terms[child, 1]]
+            sums.by_parent[terms[parents], second]
+            - centre * products[terms[parents], terms[second, 1]]
         )
-        of_child = (
-            sums.by_child[0][parents[:, None], own]
-            - centre * sums.by_child[1][parents[:, None], own]
-        )
-        overlaps = np.concatenate([of_parent, of_child], axis=1)
-        places = np.concatenate([terms[parents], np.broadcast_to(own, of_child.shape)], axis=1)
+        of_child = sums.by_child[0][first, own] - centre * sums.by_child[1][first, own]
+        overlaps, places = np.hstack([of_parent, of_child]), np.hstack([terms[parents], own])
         factors = np.linalg.cholesky(products[places[:, :, None], places[:, None]])
         explained = np.linalg.solve(factors, overlaps[:, :, None])[:, :, 0] ** 2
-        left = raw[parents, child] - [explained.sum(axis=1), explained[:, : 2 * _TERMS].sum(axis=1)]
-        found[:, parents, child] = np.maximum(left, 1e-9 * raw[parents, child])
+        whole = raw[parents, children]
+        left = whole - [explained.sum(axis=1), explained[:, : 2 * _TERMS].sum(axis=1)]
+        found[:, parents, children] = np.maximum(left, 1e-9 * whole)
     return found
+
+
+def _alike_pairs(pairs: Flags, owners: Integers) -> Iterator[tuple[Integers, Integers, Integers]]:
+    """Batches of parents and children, with the children's places, which are equally many."""
+    sizes, by_owner = np.bincount(owners), np.argsort(owners, kind="stable")
+    starts = np.cumsum(sizes) - sizes
+    for size in np.unique(sizes):
+        parents, children = np.nonzero(pairs & (sizes == size))
+        for at in range(0, len(parents), _BATCH_PAIRS):
+            batch = slice(at, at + _BATCH_PAIRS)
+            own = by_owner[starts[children[batch], None] + np.arange(size)]
+            yield parents[batch], children[batch], own
 
 
 def _intercept_scores(curves: Curves, chunk: Chunk) -> Floats:

@@ -57,10 +57,11 @@ class Base:
     def _sample(self) -> Chunk | None:
         return draw_sample(self.matrix, self.census, starting_model(self.census, self.linked_sets))
 
-    def _climb(self, layout: Layout, tolerance: float, like: Fit | None = None) -> Fit:
+    def _climb(self, layout: Layout, like: Fit | None, *, final: bool = False) -> Fit:
         model = layout.template
         ability = model.abilities[0]
         nodes = ability.nodes if isinstance(ability, Histogram) else grid_for(model, self._exposure)
+        tolerance, exact_at = (_FINAL_TOLERANCE, _POLISHING_PASSES) if final else (_TOLERANCE, None)
         grid = Grid(nodes, self._exposure, tolerance, families=layout.families)
         return calibrate(
             self.matrix,
@@ -68,7 +69,7 @@ class Base:
             grid,
             self.max_passes,
             _stretch_for(layout, like),
-            exact_at=_POLISHING_PASSES if tolerance == _FINAL_TOLERANCE else None,
+            exact_at=exact_at,
             sample=self._sample,
         )
 
@@ -110,7 +111,7 @@ class Base:
         families = Families.of(arcs, self.matrix)
         model, passes = self._rewired(model, families, added), 0
         while True:
-            like = self._climb(self._layout(model, families), _TOLERANCE, like)
+            like = self._climb(self._layout(model, families), like)
             passes += like.passes
             finer = self._on_finer_nodes(like.model)
             if finer is None:
@@ -119,7 +120,7 @@ class Base:
 
     def polish(self, fit: Fit) -> Fit:
         """The same fit, converged for good."""
-        return self._climb(replace(fit.layout, template=fit.model), _FINAL_TOLERANCE, fit)
+        return self._climb(replace(fit.layout, template=fit.model), fit, final=True)
 
     def without_effect(self, fit: Fit, arc: Arc) -> Fit:
         """The fit with one arc's shift held at 0. A parent that was not presented keeps its own."""
@@ -129,7 +130,7 @@ class Base:
         )
         model = self._rewired(fit.model, families, {arc: -fit.layout.vector(fit.model)[place]})
         free = fit.layout.free & (np.arange(len(fit.layout.free)) != place)
-        return self._climb(replace(fit.layout, template=model, free=free), _TOLERANCE, fit)
+        return self._climb(replace(fit.layout, template=model, free=free), fit)
 
     def without_arc(self, fit: Fit, arc: Arc) -> Model:
         """The network with one arc gone and its child refitted.
@@ -143,7 +144,7 @@ class Base:
         own = np.zeros_like(layout.free)
         own[layout.terms[arc[1]]] = True
         own[layout.shifts[[child == arc[1] for _, child in families.arcs]]] = True
-        return self._climb(replace(layout, free=layout.free & own), _FINAL_TOLERANCE).model
+        return self._climb(replace(layout, free=layout.free & own), None, final=True).model
 
     def mean_shift(self, arc: Arc, shifts: Floats) -> float:
         """What an arc's two parameters add to the child's logit, on average."""

@@ -50,7 +50,7 @@ def masked_arcs(partials: Floats, model: Model, untried: Flags) -> tuple[dict[Ar
 
 def partial_correlations(census: Census, testable: Flags) -> Floats:
     """Given all other items; above the diagonal, and 0 where they are not clear of noise."""
-    cells = ratio(census.cells(), census.together)
+    cells = ratio(census.cells, census.together)
     first, second = cells[2] + cells[3], cells[1] + cells[3]
     spread = np.sqrt(np.maximum(first * (1 - first) * second * (1 - second), 0))
     seen = ratio(cells[3] - first * second, np.where(testable, spread, 0))
