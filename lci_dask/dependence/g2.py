@@ -12,10 +12,11 @@ from scipy.special import rel_entr
 
 from lci_dask.dependence.design_effects import unit_sums, upper_tail
 from lci_dask.irt.curves import Curves
-from lci_dask.responses.arrays import Floats
+from lci_dask.responses.arrays import Floats, Integers, totals_by
 from lci_dask.responses.census import Census, answered_together, ratio
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix, Sums
+from lci_dask.responses.patterns import add_block
 from lci_dask.responses.units import Design
 
 
@@ -35,7 +36,7 @@ class _Expected(Sums):
 
 def g2(matrix: ResponseMatrix, curves: Curves, census: Census, design: Design) -> Discrepancy:
     if len(curves.log_prior) == 1:
-        expected = census.together * _cell_chances(curves, 0)
+        expected = census.together * _cell_chances(curves, np.exp(curves.log_prior[0]))
     else:
         expected = matrix.reduce(partial(_expect_by_group, curves=curves)).cells
     observed = ratio(census.cells, census.together)
@@ -62,16 +63,24 @@ def _log_odds_contrast(observed: Floats, expected: Floats) -> Floats:
     return np.array([a, b, (observed * products).sum(axis=0)])
 
 
-def _cell_chances(curves: Curves, group: int) -> Floats:
+def _cell_chances(curves: Curves, prior: Floats, items: Integers | slice = slice(None)) -> Floats:
     """Eq. 4's integrals for the answers 00, 01, 10 and 11."""
-    prior, outcomes = np.exp(curves.log_prior[group]), (curves.wrong, curves.right)
+    outcomes = curves.wrong[items], curves.right[items]
     chances = [first * prior @ second.T for first in outcomes for second in outcomes]
     return np.array(chances).clip(1e-300)
 
 
 def _expect_by_group(chunk: Chunk, curves: Curves) -> _Expected:
-    patterns = chunk.patterns[np.argsort(chunk.patterns.group, kind="stable")]
-    cells = np.zeros((4, chunk.n_items, chunk.n_items))
-    for members in patterns.by_group():
-        cells += answered_together(members, chunk.n_items) * _cell_chances(curves, members.group[0])
+    cells, priors = np.zeros((4, chunk.n_items, chunk.n_items)), np.exp(curves.log_prior)
+    for part in chunk.parts():
+        # Groups that answered the same items need only the mixture of their distributions.
+        for members in [part] if part.one_booklet() else part.by_group():
+            weights, items = (
+                totals_by(members.group, members.weight, len(priors)),
+                members.seen_items(),
+            )
+            together = answered_together(members, chunk.n_items)[np.ix_(items, items)]
+            chances = _cell_chances(curves, weights @ priors / max(weights.sum(), 1e-300), items)
+            for cell, chance in zip(cells, chances, strict=True):
+                add_block(cell, items, together * chance)
     return _Expected(cells)

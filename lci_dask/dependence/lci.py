@@ -101,6 +101,5 @@ def _summarise(
     if with_repeats:
         # Examinees who share a whole pattern cover each other in every pair.
         repeated = patterns[np.flatnonzero(patterns.count > 1)]
-        repeated = repeated[np.argsort(repeated.group, kind="stable")]
         covered += np.triu(answered_together(repeated, n_items), 1)
     return _StratumSums(information, covered)

@@ -62,7 +62,8 @@ def _summarise(chunk: Chunk, curves: Curves) -> _ResidualSums:
             sums,
         )
         if tile.complete:
-            add_block(total[:2], items, sums[:, :, None])
+            add_block(total[0], items, sums[0, :, None])
+            add_block(total[1], items, sums[1, :, None])
         else:
             answered = tile.answered()
             residuals *= answered

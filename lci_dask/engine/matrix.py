@@ -12,7 +12,7 @@ from dask.task_spec import List, Task, TaskRef
 from lci_dask.engine.runner import Runner
 from lci_dask.progress import Progress
 from lci_dask.responses.chunk import Chunk
-from lci_dask.responses.matrix import Part, Summary
+from lci_dask.responses.matrix import Part, Summary, exchange_within
 
 _FAN_IN = 8
 # An exchange has a task for each chunk and partition.
@@ -84,6 +84,8 @@ class DaskMatrix:
         summarise: Callable[[list[Part]], Summary],
     ) -> Summary:
         n_chunks, tasks = len(self.chunks), Tasks()
+        if n_chunks == 1:
+            return self._reduce(partial(exchange_within, split, summarise))
         least = min(self.runner.workers, _ENOUGH_PARTS)
         n_parts = min(n_chunks, max(least, _MOST_EXCHANGE_TASKS // n_chunks, 2))
         splits = [tasks.add("split", split, chunk, n_parts) for chunk in self.chunks]

@@ -51,7 +51,7 @@ def coded_quickly(column: pa.Array) -> tuple[list[str], Integers]:
         return coded(column)
     if high - low > _NARROW:
         return coded(column)
-    places = (values - low).astype(np.uint8, copy=False)
+    places: np.ndarray = (values - low).astype(np.uint8, copy=False)
     if blank is not None:
         places = np.maximum(places, blank * np.uint8(high - low + 1))
     return [*map(spell, range(low, high + 1)), ""], places

@@ -182,7 +182,7 @@ def _matches(label: str, names: Sequence[str], patterns: Sequence[str], option: 
 
 def _all_different(values: Sequence[object]) -> bool:
     seen = set()
-    for value in values:
+    for value in (value for value in values if value is not None):
         cell = tidy(str(value))
         if cell in seen:
             return False

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from lci_dask.io.source import Source
 from lci_dask.io.storage import reading
@@ -41,9 +42,11 @@ def _by_byte(words: Words) -> np.ndarray:
     return np.ascontiguousarray(words.view(np.uint8).T)
 
 
-def side_table(source: Source, name: str) -> pd.DataFrame | None:
-    """A table that the source's data set keeps beside the responses."""
+def side_table(source: Source, name: str, column: str) -> pd.DataFrame | None:
+    """A table that the source's data set keeps beside the responses, if it has this column."""
     if source.run is None or not (place := source.run / f"{name}.parquet").exists():
         return None
     with reading(place, "Parquet", pa.ArrowException):
-        return from_parquet(place.read())
+        content = place.read()
+        names = pq.read_metadata(pa.BufferReader(content)).schema.names
+        return from_parquet(content) if column in names else None

@@ -50,8 +50,8 @@ class _Span:
 
 def open_parquet(root: Place, files: Sequence[Place]) -> Source:
     # Behind a URL each footer is a round trip; on disk, threads would only contend.
-    with ThreadPoolExecutor(1 if root.is_local else _REQUESTS_AT_ONCE) as pool:
-        footers = list(pool.map(partial(_read_footer, root), files))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        footers = list((map if root.is_local else pool.map)(partial(_read_footer, root), files))
     check_same_columns((footer.place.label, footer.names) for footer in footers)
     first = footers[0]
     not_items = dict.fromkeys(first.partition, "it partitions the folder")

@@ -154,7 +154,7 @@ class AdaptiveIntegrand:
         """For each tile: its log marginal likelihoods, its posterior means of the statistics, and
         the lower triangle of the weighted sum of their posterior mean products."""
         size = self.model.n_dimensions
-        for tile in chunk.tiles():
+        for tile in chunk.group_tiles():
             group, items = tile.patterns.group[0], tile.items
             answered, correct = tile.answered(), tile.correct()
             model, crossed = self.model.select(items), self.sole_dimension[items] < 0

@@ -35,7 +35,9 @@ def missing_information(chunk: Chunk, curves: Curves, orders: int) -> Square:
 
 def _add_scattered(total: Floats, parts: list[Patterns], curves: Curves, orders: int) -> None:
     tables = OutcomeTables.of(curves)
-    for tile, score in scored_tiles((tile for part in parts for tile in part.tiles()), curves):
+    for tile, score in scored_tiles(
+        (tile for part in parts for tile in part.group_tiles()), curves
+    ):
         posteriors = tables.posteriors(tile.patterns)
         if curves.n_terms:
             block = _expanded(score, tile.patterns, posteriors, curves, orders)

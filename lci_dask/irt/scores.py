@@ -103,7 +103,7 @@ def scored_tiles(tiles: Iterable[Tile], curves: Curves) -> Iterator[tuple[Tile, 
 def tile_scores(chunk: Chunk, curves: Curves) -> Iterator[tuple[Tile, Scores]]:
     """The posterior mean score of every pattern, in order."""
     tables = OutcomeTables.of(curves)
-    for tile, score in scored_tiles(chunk.tiles(), curves):
+    for tile, score in scored_tiles(chunk.group_tiles(), curves):
         group = tile.patterns.group[0]
         values = score.integrate(tile.patterns, tables.posteriors(tile.patterns)[:, None])
         yield tile, Scores(group, score.places(group), values)

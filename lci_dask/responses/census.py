@@ -26,6 +26,8 @@ class Census(Sums):
 
     def select(self, items: Integers) -> Self:
         """The tables of these items; the other fields still describe all items."""
+        if np.array_equal(items, np.arange(len(self.n))):
+            return self
         block = np.ix_(items, items)
         tables = ("n", "together", "right", "both_right")
         return replace(self, **{name: getattr(self, name)[block] for name in tables})
@@ -35,7 +37,8 @@ class Census(Sums):
         """(4, items, items): the weight of the answers 00, 01, 10 and 11."""
         cells = fourfold(self.together, self.right, self.both_right)
         # An empty cell must be exactly 0, whatever subtracting weights leaves behind.
-        return np.where(cells > 1e-11 * self.together, cells, 0.0)
+        cells[cells <= 1e-11 * self.together] = 0
+        return cells
 
     def varies(self) -> Flags:
         """[j, k]: item j has right and wrong answers among those who answered both."""

@@ -115,8 +115,11 @@ class Chunk:
         return [self.patterns[start:stop] for start, stop in pairwise(bounds)] + self.scattered()
 
     def tiles(self) -> Iterator[Tile]:
-        for part in self.parts():
-            yield from part.tiles()
+        return (tile for part in self.parts() for tile in part.tiles())
+
+    def group_tiles(self) -> Iterator[Tile]:
+        """The same patterns in the same order, with no tile across two groups."""
+        return (tile for part in self.parts() for tile in part.group_tiles())
 
     def __sizeof__(self) -> int:
         # Dask's workers decide from this figure when to spill.

@@ -40,6 +40,15 @@ class ResponseMatrix(Protocol):
         """The matrix of changed chunks, which have `n_items` items."""
 
 
+def exchange_within(
+    split: Callable[[Chunk, int], Sequence[Part]],
+    summarise: Callable[[list[Part]], Summary],
+    chunk: Chunk,
+) -> Summary:
+    """The exchange of a matrix that has only this chunk."""
+    return summarise(list(split(chunk, 1)))
+
+
 @dataclass(frozen=True)
 class MemoryMatrix:
     """One chunk, handled by the calling thread."""
@@ -61,7 +70,7 @@ class MemoryMatrix:
         split: Callable[[Chunk, int], Sequence[Part]],
         summarise: Callable[[list[Part]], Summary],
     ) -> Summary:
-        return summarise(list(split(self.chunk, 1)))
+        return exchange_within(split, summarise, self.chunk)
 
     def transform(self, function: Callable[[Chunk], Chunk], n_items: int) -> "MemoryMatrix":
         return MemoryMatrix(function(self.chunk))

@@ -77,7 +77,7 @@ class Patterns:
         A booklet is the patterns of one group that answered the same items. Like booklets lie side
         by side. The other patterns follow by group, and empty ones are left out.
         """
-        if self._one_booklet() and (self.group == self.group[:1]).all() and self.answered[:1].any():
+        if self.one_booklet() and (self.group == self.group[:1]).all() and self.answered[:1].any():
             return None, (0, len(self))
         labels, first = _label(self.answered, np.empty((len(self), 0), np.uint64), self.group)
         masks = self.answered[first]
@@ -104,20 +104,25 @@ class Patterns:
         return items_of(np.bitwise_or.reduce(self.answered, axis=0))
 
     def tiles(self) -> Iterator["Tile"]:
-        """Slices of one group each, small enough to unpack within the processor's cache."""
-        for run in self.by_group():
-            uniform = run._one_booklet()
-            items = items_of(run.answered[0]) if uniform else run.seen_items()
-            # A height that is a power of two would put all items in the same cache lines.
-            height = min(2048, max(256, _TILE_CELLS // max(1, len(items)))) // 32 * 32 + 16
-            for start in range(0, len(run), height):
-                part = run[start : start + height]
-                if uniform:
-                    yield Tile(part, items, complete=True)
-                else:
-                    yield Tile(part, part.seen_items(), part._one_booklet())
+        """Slices that are small enough to unpack within the processor's cache."""
+        if not len(self):
+            return
+        uniform = self.one_booklet()
+        items = items_of(self.answered[0]) if uniform else self.seen_items()
+        # A height that is a power of two would put all items in the same cache lines.
+        height = min(2048, max(256, _TILE_CELLS // max(1, len(items)))) // 32 * 32 + 16
+        for start in range(0, len(self), height):
+            part = self[start : start + height]
+            if uniform:
+                yield Tile(part, items, complete=True)
+            else:
+                yield Tile(part, part.seen_items(), part.one_booklet())
 
-    def _one_booklet(self) -> bool:
+    def group_tiles(self) -> Iterator["Tile"]:
+        """Likewise, of one group each."""
+        return (tile for run in self.by_group() for tile in run.tiles())
+
+    def one_booklet(self) -> bool:
         """Whether all patterns answered the same items, whatever their groups."""
         return bool((self.answered[1:] == self.answered[:-1]).all())
 
@@ -160,13 +165,24 @@ def _expand(words: Words, items: Integers, scales: Floats, values: Floats) -> No
             values[place, row] = scale if words[word, row] & bit else 0.0
 
 
-def add_block(total: Floats, indices: Integers, block: Floats) -> None:
-    """Add to the rows and columns `indices` (ascending) of the last two axes of `total`."""
-    if len(indices) and indices[-1] - indices[0] == len(indices) - 1:
-        span = slice(indices[0], indices[-1] + 1)
-        total[..., span, span] += block
-    else:
-        total[..., indices[:, None], indices] += block
+def add_block(
+    total: Floats, rows: Integers, block: Floats, columns: Integers | None = None
+) -> None:
+    """Add to these rows and columns (by default the same) of a contiguous matrix.
+
+    A `block` with one row or one column is broadcast.
+    """
+    block = np.ascontiguousarray(block)
+    _add_block(total, rows, rows if columns is None else columns, block)
+
+
+@kernel
+def _add_block(total: Floats, rows: Integers, columns: Integers, block: Floats) -> None:
+    down, across = np.uint64(block.shape[0] > 1), np.uint64(block.shape[1] > 1)
+    for row in range(np.uint64(len(rows))):
+        place = np.uint64(rows[row])
+        for column in range(np.uint64(len(columns))):
+            total[place, np.uint64(columns[column])] += block[row * down, column * across]
 
 
 @inline

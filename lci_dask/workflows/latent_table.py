@@ -7,8 +7,9 @@ import pandas as pd
 
 from lci_dask.errors import InputError, listed
 from lci_dask.irt.calibration import LEAST_GROUP_PER_DIMENSION, Fit, estimable_groups
-from lci_dask.irt.distributions import Derivatives, triangle
+from lci_dask.irt.distributions import Derivatives, moments, triangle
 from lci_dask.irt.uncertainty import Uncertainty
+from lci_dask.responses.arrays import Flags, Floats
 from lci_dask.responses.census import Census
 
 _EVERYONE = ("all",)
@@ -41,39 +42,56 @@ def latent_table(
         ("covariance", dimensions[row], dimensions[column])
         for row, column in zip(rows, columns, strict=True)
     ]
-    estimable, records = estimable_groups(census, len(dimensions)), []
-    moment_slopes = Derivatives.of(fit.model.abilities).moment_slopes
-    for group, (label, ability) in enumerate(
-        zip(groups or _EVERYONE, fit.model.abilities, strict=True)
-    ):
-        places, slopes = fit.layout.groups[group], moment_slopes[group]
-        own = errors.covariance[places[:, None], places]
-        estimates = np.append(ability.mean, ability.covariance[rows, columns])
-        variances = np.vecdot(slopes @ np.nan_to_num(own), slopes)
-        unknown = np.abs(slopes) @ np.isnan(own.diagonal()) > 1e-9
-        flat = np.abs(slopes) @ errors.unidentified[places] > 1e-4
-        fixed = ~(slopes != 0)[:, fit.layout.free[places]].any(axis=1)
-        for at, name in enumerate(names):
-            estimate, error, note = estimates[at], np.nan, None
-            if not estimable[group] and fit.layout.free.any():
-                estimate, note = np.nan, "the group is too small to estimate"
-            elif fixed[at]:
-                note = "fixed, to set the scale" if fit.layout.n_terms else "fixed"
-            elif not fit.converged:
-                note = "the fit did not converge: no standard error"
-            elif fit.on_bound[places].any():
-                note = "on a bound: the spread vanishes in some direction, or ability runs off"
-                estimate = estimate if len(dimensions) > 1 else np.nan
-            elif flat[at]:
-                estimate, note = np.nan, "the group's answers do not identify it"
-            elif unknown[at]:
-                note = "one sampling unit: no standard error"
-            else:
-                error = np.sqrt(variances[at])
-            records.append((label, *name, estimate, error, int(census.group_n[group]), note))
-    headings = ["group", "parameter", "dimension", "dimension_b", "estimate", "se", "n", "note"]
-    text = dict.fromkeys(("group", "parameter", "dimension", "dimension_b", "note"), "string")
-    return pd.DataFrame(records, columns=headings).astype(text)
+    layout, labels = fit.layout, groups or _EVERYONE
+    places, slopes = layout.groups, Derivatives.of(fit.model.abilities).moment_slopes
+    own = errors.covariance[places[:, :, None], places[:, None]]
+
+    def moved_by(parameters: Flags) -> Floats:
+        """(groups, moments), from (groups, parameters)."""
+        return np.asarray(np.vecdot(np.abs(slopes), parameters[:, None]))
+
+    small = ~estimable_groups(census, len(dimensions)) & layout.free.any()
+    fixed = "fixed, to set the scale" if layout.n_terms else "fixed"
+    # The first that applies: its note, where it applies, and whether an estimate is left.
+    cases = [
+        ("the group is too small to estimate", small[:, None], False),
+        (fixed, moved_by(layout.free[places]) == 0, True),
+        ("the fit did not converge: no standard error", np.asarray(not fit.converged), True),
+        (
+            "on a bound: the spread vanishes in some direction, or ability runs off",
+            fit.on_bound[places].any(axis=1, keepdims=True),
+            len(dimensions) > 1,
+        ),
+        (
+            "the group's answers do not identify it",
+            moved_by(errors.unidentified[places]) > 1e-4,
+            False,
+        ),
+        (
+            "one sampling unit: no standard error",
+            moved_by(np.isnan(own.diagonal(axis1=1, axis2=2))) > 1e-9,
+            True,
+        ),
+        (None, np.asarray(True), True),
+    ]
+    notes, applies, estimated = zip(*cases, strict=True)
+    case = np.argmax(np.broadcast_arrays(*applies), axis=0).ravel()
+    means, covariances = moments(fit.model.abilities)
+    estimates = np.hstack([means, covariances[:, rows, columns]]).ravel()
+    variances = np.vecdot(slopes @ np.nan_to_num(own), slopes).ravel()
+    described = zip(
+        ("parameter", "dimension", "dimension_b"), zip(*names, strict=True), strict=True
+    )
+    return pd.DataFrame(
+        {
+            "group": pd.array(labels, "string").repeat(len(names)),
+            **{heading: pd.array(cells * len(labels), "string") for heading, cells in described},
+            "estimate": np.where(np.take(estimated, case), estimates, np.nan),
+            "se": np.sqrt(np.where(case == len(cases) - 1, variances, np.nan)),
+            "n": census.group_n.astype(np.int64).repeat(len(names)),
+            "note": pd.array(notes, "string").take(case),
+        }
+    )
 
 
 def density_table(groups: Sequence[str], fit: Fit) -> pd.DataFrame:

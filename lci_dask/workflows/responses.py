@@ -40,7 +40,7 @@ class Responses:
         if key.has_positions and tally is not None:
             positions, ordered = _positions(scorer, tally), True
             items = _test_order(positions, names)
-        elif (positions := side_table(source, "positions")) is not None:
+        elif (positions := side_table(source, "positions", "position")) is not None:
             ordered = not positions.empty
         used = tuple(names[item] for item in items.tolist())
         if unseen := sorted(set(names) - set(used)):
@@ -102,10 +102,8 @@ def _rates(source: Source, scorer: Scorer, tally: Tally | None) -> pd.DataFrame 
         rates = {name: ratio(tally.meanings[:, kind], given) for name, kind in RATES.items()}
         return pd.DataFrame(rates, index=list(scorer.columns.items))
     # A data set's own rates describe all of its rows.
-    kept = None if scorer.row_filter.conditions else side_table(source, "items")
-    return (
-        kept.set_index("item")[list(RATES)] if kept is not None and "omitted_rate" in kept else None
-    )
+    kept = None if scorer.row_filter.conditions else side_table(source, "items", "omitted_rate")
+    return None if kept is None else kept.set_index("item")[list(RATES)]
 
 
 def _gap_notes(scorer: Scorer, tally: Tally | None) -> list[str]:

@@ -92,9 +92,9 @@ def _summarise(curves: Curves, owners: Integers, chunk: Chunk) -> _ScoreSums:
         residuals, correct = rooted[1 : _TERMS * len(items) : _TERMS].copy(), tile.correct()
         child_side = np.concatenate([residuals * roots, residuals[own] * rooted])
         for at, sums in enumerate((correct @ child_side.T, tile.sum_over_answered(child_side).T)):
-            plain[at][items[:, None], items] += sums[:, : len(items)]
-            by_child[at][items[:, None], places] += sums[:, len(items) :]
-        by_parent[places[:, None], items] += (correct[own] * rooted) @ residuals.T
+            add_block(plain[at], items, sums[:, : len(items)])
+            add_block(by_child[at], items, sums[:, len(items) :], places)
+        add_block(by_parent, places, (correct[own] * rooted) @ residuals.T, items)
         add_block(products, places, rooted @ rooted.T)
     counts = OutcomeTables.of(curves).expected_counts(chunk.parts())
     return _ScoreSums(plain, by_child, by_parent, products, counts)
