@@ -19,7 +19,7 @@ from lci_dask.responses.arrays import Flags, Floats, Integers, mask_of, unpack
 from lci_dask.responses.census import answered_together, ratio
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix, Sums
-from lci_dask.responses.patterns import Patterns, hash_slots
+from lci_dask.responses.patterns import Hash, Patterns
 
 # Under these cuts the test misses over a tenth of very strong dependence (docs/methods.md).
 LEAST_COVERAGE = 0.15
@@ -82,9 +82,7 @@ def _split(chunk: Chunk, n_parts: int, kept: Integers) -> list[Patterns]:
     patterns = chunk.patterns.unweighted()
     if n_parts == 1:
         return [patterns]
-    slots = np.empty(len(patterns), np.int64)
-    mask = mask_of(kept, patterns.answered.shape[1])
-    hash_slots(patterns.answered, patterns.correct, patterns.group, mask, n_parts, slots)
+    slots = patterns.slots(n_parts, Hash.PARTITION, mask_of(kept, patterns.answered.shape[1]))
     order = np.argsort(slots.astype(np.uint16), kind="stable")
     ends = np.cumsum(np.bincount(slots, minlength=n_parts))
     return [patterns[rows] for rows in np.split(order, ends[:-1])]

@@ -10,7 +10,7 @@ import numpy as np
 
 from lci_dask.jit import count_ones, inline, kernel, lowest_one
 from lci_dask.responses.arrays import Bytes, Floats, Integers, Words, mask_of
-from lci_dask.responses.patterns import Patterns, deal, hash_slots, same_booklet
+from lci_dask.responses.patterns import Hash, Patterns, deal, same_booklet
 
 _CROWDED = 512
 _FIRST, _SECOND = 1, 2
@@ -35,10 +35,11 @@ def sum_strata(
     sides[second] |= _SECOND
     kept = ~mask_of(sides.nonzero()[0], patterns.answered.shape[1])
 
-    size = len(patterns)
-    slots, order = np.empty((2, size), np.int64)
-    hash_slots(patterns.answered, patterns.correct, patterns.group, kept, size, slots)
-    sizes = np.bincount(slots, minlength=size)
+    slots, order = (
+        patterns.slots(len(patterns), Hash.TABLE, kept),
+        np.empty(len(patterns), np.int64),
+    )
+    sizes = np.bincount(slots, minlength=len(patterns))
     ends = np.cumsum(sizes) - sizes
     deal(slots, ends, order)
     # Unrelated patterns may share a slot, so a single pair takes buckets of any size.

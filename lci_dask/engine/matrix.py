@@ -15,6 +15,7 @@ from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import Part, Summary, exchange_within
 
 _FAN_IN = 8
+_LEAST_PATTERNS = 4096
 # An exchange has a task for each chunk and partition.
 _MOST_EXCHANGE_TASKS = 20_000
 # Beyond this many partitions, the scheduler loses more time on tasks than workers gain.
@@ -101,6 +102,14 @@ class DaskMatrix:
         changed = [tasks.add("transform", function, chunk) for chunk in self.chunks]
         chunks = self.runner.persist(tasks.graph, keys_of(changed), lambda: None)
         return replace(self, chunks=chunks, n_items=n_items, lineage=(*self.lineage, function))
+
+    def beside(self, chunk: Chunk) -> "DaskMatrix":
+        # Not by the number of threads, so that a resumed run rounds as it did before.
+        size = max(len(chunk.patterns) // _FAN_IN + 1, _LEAST_PATTERNS)
+        starts = range(0, max(1, len(chunk.patterns)), size)
+        parts = [chunk.slice_of_patterns(start, start + size) for start in starts]
+        home = replace(self.runner.at_home(), replay=None)
+        return DaskMatrix(home, parts, chunk.n_items, Progress())
 
     def _merge(self, tasks: Tasks, level: list[TaskRef]) -> Any:
         """Add up in a fixed tree, whose root is this process."""

@@ -35,7 +35,7 @@ class Runner(Protocol):
     def persist(self, graph: Graph, keys: Sequence[Any], on_done: Callable[[], None]) -> list[Any]:
         """Keep these keys' values where they were made, and return handles to use in tasks."""
 
-    def at_home(self) -> "Runner":
+    def at_home(self) -> "ThreadRunner":
         """A runner within this process, for data that only it holds."""
 
 

@@ -13,7 +13,6 @@ from lci_dask.irt.likelihood import Likelihood
 from lci_dask.irt.model import Model
 from lci_dask.responses.arrays import Flags, Floats
 from lci_dask.responses.census import Census
-from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix
 
 LEAST_GROUP_PER_DIMENSION = 10
@@ -76,7 +75,7 @@ def calibrate(
     stretch: Floats | None = None,
     *,
     exact_at: int | None = None,
-    sample: Chunk | None = None,
+    sample: ResponseMatrix | None = None,
 ) -> Fit:
     """Fit the free parameters from the layout's template; the EM's `stretch` may be guessed."""
     parameters, passes = layout.vector(layout.template)[layout.free], 0

@@ -1,5 +1,7 @@
 """The marginal likelihood of a layout's free parameters, in the form that the EM loop climbs."""
 
+from functools import partial
+
 import numpy as np
 
 from lci_dask.irt.band import Band, Information, block_places
@@ -12,7 +14,6 @@ from lci_dask.irt.model import Model
 from lci_dask.irt.problem import Point
 from lci_dask.irt.sample import score_products
 from lci_dask.responses.arrays import Floats
-from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix
 
 # A rough figure is enough to steer by.
@@ -23,7 +24,11 @@ class Likelihood:
     """With the layout's priors added, on one integration rule."""
 
     def __init__(
-        self, matrix: ResponseMatrix, layout: Layout, rule: Rule, sample: Chunk | None = None
+        self,
+        matrix: ResponseMatrix,
+        layout: Layout,
+        rule: Rule,
+        sample: ResponseMatrix | None = None,
     ) -> None:
         self.matrix, self.layout, self.rule, self._sample = matrix, layout, rule, sample
         self._template = layout.vector(layout.template)
@@ -85,7 +90,8 @@ class Likelihood:
         if self._sample is None:
             return None
         model = self.model(parameters)
-        total = score_products(self._sample, model, self.integrand(model), len(self._template))
+        products = partial(score_products, model, self.integrand(model), len(self._template))
+        total = self._sample.reduce(products).matrix
         prior = np.diag(self.prior_precisions) - np.outer(self._level, self._level)
         return self.of_parameters(total, model) + prior
 

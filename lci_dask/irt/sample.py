@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from lci_dask.irt.contract import Integrand
+from lci_dask.irt.contract import Integrand, Square
 from lci_dask.irt.curves import Curves
 from lci_dask.irt.distributions import Derivatives
 from lci_dask.irt.general_kernel import OutcomeTables
@@ -42,7 +42,7 @@ class _Drawn(Sums):
         return type(self)(*map(np.concatenate, columns))
 
 
-def draw_sample(matrix: ResponseMatrix, census: Census, start: Model) -> Chunk | None:
+def draw_sample(matrix: ResponseMatrix, census: Census, start: Model) -> ResponseMatrix | None:
     """The same patterns for any chunking or row order; None if the exam is too small to gain."""
     exposure, sizes = Exposure.of(census), census.group_n
     share = max(_PER_ITEM * exposure.longest, _LEAST) / census.n.diagonal().min()
@@ -53,7 +53,7 @@ def draw_sample(matrix: ResponseMatrix, census: Census, start: Model) -> Chunk |
     curves = Curves.of(start, grid_for(start, exposure))
     drawn = matrix.reduce(partial(_draw, curves, wanted, np.maximum(sizes, 1)))
     rows = Rows(drawn.answered, drawn.correct, drawn.group, weight=drawn.weight)
-    return Chunk.of(rows, matrix.n_items)
+    return matrix.beside(Chunk.of(rows, matrix.n_items))
 
 
 def _draw(curves: Curves, wanted: Floats, sizes: Floats, chunk: Chunk) -> _Drawn:
@@ -67,8 +67,8 @@ def _draw(curves: Curves, wanted: Floats, sizes: Floats, chunk: Chunk) -> _Drawn
     return _Drawn(kept.answered, kept.correct, kept.group, kept.weight / chance[lucky])
 
 
-def score_products(sample: Chunk, model: Model, integrand: Integrand, n_places: int) -> Floats:
-    """(places, places): an estimate of the information that is never indefinite."""
+def score_products(model: Model, integrand: Integrand, n_places: int, sample: Chunk) -> Square:
+    """An estimate of the information that is never indefinite."""
     centres = Derivatives.of(model.abilities).centre
     total, roots, start = np.zeros((n_places, n_places)), np.sqrt(sample.patterns.weight), 0
     for scores in integrand.scores(sample):
@@ -76,4 +76,4 @@ def score_products(sample: Chunk, model: Model, integrand: Integrand, n_places: 
         values *= roots[start : start + len(values), None]
         add_block(total, scores.places, values.T @ values)
         start += len(values)
-    return total
+    return Square(total)

@@ -97,6 +97,10 @@ class Chunk:
     def select(self, items: Integers) -> Self:
         return self.of(self.rows.select(items), len(items), self.first_row)
 
+    def slice_of_patterns(self, start: int, stop: int) -> Self:
+        """For sums over patterns alone: its `rows` are still the whole chunk's."""
+        return replace(self, patterns=self.patterns[start:stop], bounds=(0,))
+
     def booklets(self) -> list[Patterns]:
         if self.bounds == (0, len(self.patterns)):
             return [self.patterns]

@@ -39,6 +39,9 @@ class ResponseMatrix(Protocol):
     def transform(self, function: Callable[[Chunk], Chunk], n_items: int) -> "ResponseMatrix":
         """The matrix of changed chunks, which have `n_items` items."""
 
+    def beside(self, chunk: Chunk) -> "ResponseMatrix":
+        """The matrix of a chunk that this process holds, shared out among its threads."""
+
 
 def exchange_within(
     split: Callable[[Chunk, int], Sequence[Part]],
@@ -74,3 +77,6 @@ class MemoryMatrix:
 
     def transform(self, function: Callable[[Chunk], Chunk], n_items: int) -> "MemoryMatrix":
         return MemoryMatrix(function(self.chunk))
+
+    def beside(self, chunk: Chunk) -> "MemoryMatrix":
+        return MemoryMatrix(chunk)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from itertools import pairwise
 from typing import Self
 
@@ -13,6 +14,14 @@ from lci_dask.responses.arrays import Flags, Floats, Integers, Words, items_of, 
 # From this many patterns on, it pays to treat a booklet by itself. A sole booklet always is.
 LARGE_BOOKLET = 512
 _TILE_CELLS = 49_152
+
+
+class Hash(IntEnum):
+    """Each use has its own: patterns chosen by a hash would crowd a table of the same one."""
+
+    LOTS = 0
+    TABLE = 1
+    PARTITION = 2
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,23 @@ class Patterns:
 
     def lots(self) -> Floats:
         """A number from 0 to 1 for each pattern, as good as random, and the same in any chunk."""
-        return _slots(self.answered, self.correct, self.group, 2**32) / 2**32
+        return self.slots(2**32, Hash.LOTS) / 2**32
+
+    def slots(self, size: int, use: Hash, kept: Words | None = None) -> Integers:
+        """One of `size` for each pattern. It is the same for those of one group and booklet that
+        agree on the items in the mask `kept`, by default all."""
+        slots = np.empty(len(self), np.int64)
+        kept = ~np.zeros(self.answered.shape[1], np.uint64) if kept is None else kept
+        _hash_slots(self.answered, self.correct, self.group, kept, int(use), size, slots)
+        return slots
+
+    def _label(self) -> tuple[Integers, Integers]:
+        """Number the distinct ones as they appear: each one's number, and each number's first."""
+        labels, first = self.slots(2 * len(self), Hash.TABLE), np.empty(len(self), np.int64)
+        table = np.full(2 * len(self), -1, np.int32)
+        return labels, first[
+            : _probe(self.answered, self.correct, self.group, table, labels, first)
+        ]
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -65,7 +90,7 @@ class Patterns:
 
     def distinct(self) -> tuple[Self, Integers]:
         """Equal patterns merged, and where each of the present ones went."""
-        labels, first = _label(self.answered, self.correct, self.group)
+        labels, first = self._label()
         count = totals_by(labels, self.count, len(first))
         weight = totals_by(labels, self.weight, len(first)) if self.weighted else count
         answered, correct = self.answered.take(first, axis=0), self.correct.take(first, axis=0)
@@ -79,7 +104,7 @@ class Patterns:
         """
         if self.one_booklet() and (self.group == self.group[:1]).all() and self.answered[:1].any():
             return None, (0, len(self))
-        labels, first = _label(self.answered, np.empty((len(self), 0), np.uint64), self.group)
+        labels, first = replace(self, correct=np.empty((len(self), 0), np.uint64))._label()
         masks = self.answered[first]
         sizes = np.bincount(labels, minlength=len(first))
         empty = ~masks.any(axis=1)
@@ -186,17 +211,6 @@ def _add_block(total: Floats, rows: Integers, columns: Integers, block: Floats) 
 
 
 @inline
-def hash_row(answered: Words, correct: Words, group: Integers, row: int, kept: Words) -> np.uint64:
-    """A hash of a pattern's group, its booklet, and its answers to the items in `kept`."""
-    state = np.uint64(group[row])
-    for word in range(answered.shape[1]):
-        state = mix(state, answered[row, word])
-    for word in range(correct.shape[1]):
-        state = mix(state, correct[row, word] & kept[word])
-    return state
-
-
-@inline
 def same_booklet(answered: Words, group: Integers, one: int, other: int) -> bool:
     same: bool = group[one] == group[other]
     for word in range(answered.shape[1]):
@@ -205,13 +219,22 @@ def same_booklet(answered: Words, group: Integers, one: int, other: int) -> bool
 
 
 @kernel
-def hash_slots(
-    answered: Words, correct: Words, group: Integers, kept: Words, size: int, slots: Integers
+def _hash_slots(
+    answered: Words,
+    correct: Words,
+    group: Integers,
+    kept: Words,
+    salt: int,
+    size: int,
+    slots: Integers,
 ) -> None:
-    """Spread patterns over `size` slots; those alike in `hash_row`'s sense share one."""
     for row in range(len(slots)):
-        high = hash_row(answered, correct, group, row, kept) >> np.uint64(32)
-        slots[row] = (high * np.uint64(size)) >> np.uint64(32)
+        state = np.uint64(group[row] + (salt << 32))
+        for word in range(answered.shape[1]):
+            state = mix(state, answered[row, word])
+        for word in range(correct.shape[1]):
+            state = mix(state, correct[row, word] & kept[word])
+        slots[row] = ((state >> np.uint64(32)) * np.uint64(size)) >> np.uint64(32)
 
 
 @kernel
@@ -220,21 +243,6 @@ def deal(labels: Integers, starts: Integers, order: Integers) -> None:
     for row in range(len(labels)):
         order[starts[labels[row]]] = row
         starts[labels[row]] += 1
-
-
-def _slots(answered: Words, correct: Words, group: Integers, size: int) -> Integers:
-    slots = np.empty(len(group), np.int64)
-    everything = np.full(answered.shape[1], np.iinfo(np.uint64).max, np.uint64)
-    hash_slots(answered, correct, group, everything, size, slots)
-    return slots
-
-
-def _label(answered: Words, correct: Words, group: Integers) -> tuple[Integers, Integers]:
-    """Number the distinct rows as they appear: each row's number, and each number's first row."""
-    rows = len(group)
-    labels, first = _slots(answered, correct, group, 2 * rows), np.empty(rows, np.int64)
-    table = np.full(2 * rows, -1, np.int32)
-    return labels, first[: _probe(answered, correct, group, table, labels, first)]
 
 
 @kernel

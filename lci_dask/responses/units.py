@@ -54,11 +54,10 @@ def _of_individuals(summarise: Callable[[Units], Summary], chunk: Chunk) -> Summ
 
     def batches() -> Iterator[Units]:
         for start in range(0, max(1, len(patterns)), _BATCH_ROWS):
-            batch = slice(start, start + _BATCH_ROWS)
-            part, squares = chunk.patterns[batch], patterns[batch].weight
-            places = np.arange(len(part) + 1)
-            alone = replace(chunk, patterns=part, bounds=(0,))
-            yield Units(alone, places, places[:-1], np.sqrt(squares), squares, part.count)
+            stop = start + _BATCH_ROWS
+            part, squares = chunk.slice_of_patterns(start, stop), patterns.weight[start:stop]
+            places = np.arange(len(squares) + 1)
+            yield Units(part, places, places[:-1], np.sqrt(squares), squares, part.patterns.count)
 
     return _total(map(summarise, batches()))
 

@@ -24,7 +24,6 @@ from lci_dask.irt.sample import draw_sample
 from lci_dask.irt.start import starting_model
 from lci_dask.responses.arrays import Floats, Integers
 from lci_dask.responses.census import Census, ratio
-from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix
 
 # Stiff enough that the tails, of which the data say little, cannot grow a spike.
@@ -54,7 +53,7 @@ class Base:
         return Exposure.of(self.census)
 
     @cached_property
-    def _sample(self) -> Chunk | None:
+    def _sample(self) -> ResponseMatrix | None:
         return draw_sample(self.matrix, self.census, starting_model(self.census, self.linked_sets))
 
     def _climb(self, layout: Layout, like: Fit | None, *, final: bool = False) -> Fit:
