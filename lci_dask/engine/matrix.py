@@ -22,6 +22,14 @@ _MOST_EXCHANGE_TASKS = 20_000
 _ENOUGH_PARTS = 64
 
 
+class _Task(Task):
+    __slots__ = ()
+
+    def __dask_tokenize__(self) -> Any:
+        # The key is unique. A client would otherwise hash the whole model again for every task.
+        return self.key
+
+
 class Tasks:
     """A graph in the making. Its keys are new, so no scheduler answers with an old result."""
 
@@ -31,7 +39,7 @@ class Tasks:
 
     def add(self, name: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
         key = (f"{name}-{self._token}", len(self.graph))
-        self.graph[key] = Task(key, function, *arguments)
+        self.graph[key] = _Task(key, function, *arguments)
         return TaskRef(key)
 
 

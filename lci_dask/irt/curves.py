@@ -3,8 +3,9 @@
 An item's terms are its slope, its intercept and, where it is estimated, the logit of its guessing.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,49 +20,62 @@ _LEAST_LOGIT = -600.0
 
 @dataclass(frozen=True)
 class Curves:
-    model: Model  # without parents: the items, then the families' variants
+    """The tables are made where they are first used: only the parameters travel to a worker."""
+
+    model: Model  # without parents or groups: the items, then the families' variants
     families: Families
     nodes: Floats  # (nodes,) equally spaced
     log_prior: Floats  # (groups, nodes)
     statistics: Floats  # (nodes, statistics) of the ability distributions
-    right: Floats  # (items, nodes) probabilities
-    wrong: Floats  # (items, nodes)
-    log_wrong: Floats  # (items, nodes)
-    odds_slope: Floats  # (items, terms, nodes) derivatives of the log odds
-    logistic: bool  # whether the slope-weighted score is sufficient for ability
+    n_terms: int  # 0 when no derivatives are wanted, else 2 or 3
 
     @classmethod
     def of(
-        cls, model: Model, nodes: Floats, n_terms: int = 0, families: Families | None = None
+        cls, model: Model, nodes: Floats, n_terms: int = 0, families: Families = NO_FAMILIES
     ) -> Self:
-        """`n_terms` is 0 when no derivatives are wanted, else 2 or 3."""
-        families = families or NO_FAMILIES
-        model = families.with_variants(model)
+        groups, model = model.abilities, families.with_variants(model)
+        items = Model(model.slopes, model.intercepts, model.guessing, abilities=())
+        log_prior, statistics = groups[0].log_weights(groups, nodes), groups[0].statistics(nodes)
+        return cls(items, families, nodes, log_prior, statistics, n_terms)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def _tables(self) -> tuple[Floats, ...]:
+        model, nodes = self.model, self.nodes
         items = np.array([model.slopes[:, 0], model.intercepts, model.guessing])
         chances = np.empty((3, model.n_items, len(nodes)))
-        odds_slope = np.empty((model.n_items, n_terms, len(nodes)))
-        guessing = _evaluate(items, nodes, chances, odds_slope)
-        first = model.abilities[0]
-        return cls(
-            model,
-            families,
-            nodes,
-            first.log_weights(model.abilities, nodes),
-            first.statistics(nodes),
-            chances[0],
-            chances[1],
-            chances[2],
-            odds_slope,
-            logistic=not (families or guessing),
-        )
+        odds_slope = np.empty((model.n_items, self.n_terms, len(nodes)))
+        _evaluate(items, nodes, chances, odds_slope)
+        return chances[0], chances[1], chances[2], odds_slope
+
+    @property
+    def right(self) -> Floats:
+        """(items, nodes) probabilities, as are the next two."""
+        return self._tables[0]
+
+    @property
+    def wrong(self) -> Floats:
+        return self._tables[1]
+
+    @property
+    def log_wrong(self) -> Floats:
+        return self._tables[2]
+
+    @property
+    def odds_slope(self) -> Floats:
+        """(items, terms, nodes) derivatives of the log odds."""
+        return self._tables[3]
 
     @property
     def n_items(self) -> int:
         return self.model.n_items - len(self.families.keys)
 
     @property
-    def n_terms(self) -> int:
-        return int(self.odds_slope.shape[1])
+    def logistic(self) -> bool:
+        """Whether the slope-weighted score is sufficient for ability."""
+        return not (self.families or np.count_nonzero(self.model.guessing))
 
     def derivatives(self, answered: Floats, right: Floats) -> tuple[Floats, Floats]:
         """The (items, terms) gradient and the (items, terms, terms) expected complete-data
@@ -87,12 +101,10 @@ class Curves:
 
 
 @kernel
-def _evaluate(items: Floats, nodes: Floats, chances: Floats, odds_slope: Floats) -> bool:
-    """`chances` become right, wrong and log_wrong. Returns whether any item has guessing."""
-    guessing = False
+def _evaluate(items: Floats, nodes: Floats, chances: Floats, odds_slope: Floats) -> None:
     for item in range(items.shape[1]):
         slope, intercept, floor = items[0, item], items[1, item], items[2, item]
-        log_rest, guessing = np.log1p(-floor), guessing or floor > 0
+        log_rest = np.log1p(-floor)
         for node in range(len(nodes)):
             logit = max(slope * nodes[node] + intercept, _LEAST_LOGIT)
             odds = np.exp(-abs(logit))
@@ -106,7 +118,6 @@ def _evaluate(items: Floats, nodes: Floats, chances: Floats, odds_slope: Floats)
                 odds_slope[item, 0, node] = logistic / right * nodes[node]
             if odds_slope.shape[1] == 3:
                 odds_slope[item, 2, node] = floor / right
-    return guessing
 
 
 @kernel
