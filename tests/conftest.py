@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from benchmarks.loopback import loopback_cluster
 from hypothesis import settings
 from oracles import responses
 from typer.testing import CliRunner
@@ -35,16 +36,5 @@ def exams():
 
 @pytest.fixture(scope="session")
 def cluster():
-    """A real scheduler with two worker processes, on loopback."""
-    from distributed import LocalCluster
-
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        protocol="tcp",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-        silence_logs=50,
-    ) as running:
+    with loopback_cluster(2) as running:
         yield running

@@ -1,5 +1,6 @@
 """Many independent tasks, of which only a bounded window exists at any time."""
 
+import math
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -24,6 +25,8 @@ TASKS_A_WORKER = 2
 # Dask's local scheduler takes a whole graph. Workers idle at its end, for under a task in 64.
 GRAPH_TASKS_A_WORKER = 64
 _POOL_DEATHS = 3
+# Worker processes take over a second to start, and so many responses about two to analyse.
+_FEW_RESPONSES, _BRIEF_SECONDS = 25_000_000, 2.5
 _RECOUNT_SECONDS = 5.0
 WORKERS_DIED = (
     "worker processes died again and again, most likely for lack of memory. Use fewer or larger "
@@ -38,18 +41,25 @@ def fan_out(
     receive: Callable[[Unit, Result], None],
     *,
     threads_suffice: bool = False,
+    responses: float = math.inf,
 ) -> None:
     """Call `receive(unit, work(unit))` once for each unit, in this thread and in any order.
 
     `units` is read lazily and no result is kept. `work` and the units must pickle. `work` may run
     twice if its worker dies, and its exception ends the fan-out. On this machine it runs in
-    processes, unless it holds the GIL so little that `threads_suffice`.
+    processes, unless it holds the GIL so little that `threads_suffice`. A job that analyses few
+    `responses` in all starts in this process, and may be over before others would have loaded.
     """
     units = iter(units)
     if isinstance(runner, ClusterRunner):
         _on_cluster(runner.client, work, units, receive)
         return None
     assert isinstance(runner, ThreadRunner)
+    patience_ends = time.monotonic() + _BRIEF_SECONDS
+    for unit in units if responses < _FEW_RESPONSES else ():
+        receive(unit, work(unit))
+        if time.monotonic() > patience_ends:
+            break
     first = list(islice(units, runner.workers))
     units, workers = chain(first, units), max(len(first), 1)
     if workers == 1 or threads_suffice:

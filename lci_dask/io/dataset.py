@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from lci_dask.io.source import Source
 from lci_dask.io.storage import reading
-from lci_dask.io.tables import from_parquet
+from lci_dask.io.tables import from_parquet, to_parquet
 from lci_dask.responses.arrays import Integers, Words
 from lci_dask.responses.chunk import Rows
 
@@ -24,6 +24,21 @@ def chunk_table(design: Mapping[str, Any], items: Mapping[str, pa.Array]) -> pa.
     index = table.select(list(design)).slice(0, 0).to_pandas().set_index(list(design))
     marks = pa.Schema.from_pandas(index, preserve_index=True).pandas_metadata
     return table.replace_schema_metadata({"pandas": json.dumps(marks)})
+
+
+def chunk_file(table: pa.Table, items: Sequence[str]) -> bytes:
+    """Of a table whose last columns are these items."""
+    design = {name: table[name] for name in table.column_names[: -len(items)]}
+    return to_parquet(
+        chunk_table(design, {name: table[name] for name in items}),
+        # Twice as fast to write as the default, which looks every score up in a dictionary.
+        use_dictionary=False,
+        column_encoding=dict.fromkeys(items, "DELTA_BINARY_PACKED"),
+        # Packed scores do not compress, and their range says nothing.
+        compression=dict.fromkeys(design, "snappy") | dict.fromkeys(items, "none"),
+        write_statistics=list(design),
+        write_batch_size=16_384,
+    )
 
 
 def item_columns(rows: Rows, items: Integers, names: Sequence[str]) -> dict[str, pa.Array]:

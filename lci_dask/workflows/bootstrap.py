@@ -42,9 +42,8 @@ def bootstrap(
     sets, totals = list(nulls(findings, verdicts)), dict[int, Tails]()
     series = [Series(run, f"bootstrap/null{at:04d}") for at in range(len(sets))] if run else []
     n_items = len(verdicts.screening.fitted)
-    size = min(
-        _BATCH_RESPONSES // int(exam.census.group_n.sum() * n_items), _BATCH_PAIRS // n_items**2
-    )
+    responses = int(exam.census.group_n.sum() * n_items)
+    size = min(_BATCH_RESPONSES // responses, _BATCH_PAIRS // n_items**2)
     size = max(1, min(size, math.ceil(n_draws * len(sets) / (4 * context.runner.workers))))
 
     def add(at: int, span: range, tails: Tails) -> None:
@@ -68,7 +67,13 @@ def bootstrap(
         add(at, span, tails)
 
     progress.stage("Bootstrap", n_draws * len(sets))
-    fan_out(context.runner, partial(_draw, plan), units(), receive)
+    fan_out(
+        context.runner,
+        partial(_draw, plan),
+        units(),
+        receive,
+        responses=responses * n_draws * len(sets),
+    )
     return Calibrated.of(verdicts, [(null, totals[at]) for at, null in enumerate(sets)])
 
 

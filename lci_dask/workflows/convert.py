@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from lci_dask.io.checkpoints import Series
 from lci_dask.io.codes import Codebook, Meaning
-from lci_dask.io.dataset import chunk_table, item_columns
+from lci_dask.io.dataset import chunk_file, item_columns
 from lci_dask.io.scoring import Scored, joined
-from lci_dask.io.tables import table_files, to_parquet
+from lci_dask.io.tables import table_files
 from lci_dask.responses.arrays import Integers
 from lci_dask.responses.census import ratio
 from lci_dask.settings.exam import ConvertJob
@@ -74,20 +74,9 @@ class _Writer:
 
     def write(self, first_row: int, *parts: pa.Table) -> None:
         table = joined(list(parts))
-        design = {name: table[name] for name in table.column_names[: -len(self.names)]}
-        table = chunk_table(design, {name: table[name] for name in self.names})
-        # Twice as fast to write as the default, which looks every score up in a dictionary.
-        packed = dict.fromkeys(self.names, "DELTA_BINARY_PACKED")
-        content = to_parquet(
-            table,
-            use_dictionary=False,
-            column_encoding=packed,
-            # Packed scores do not compress, and their range says nothing.
-            compression=dict.fromkeys(design, "snappy") | dict.fromkeys(self.names, "none"),
-            write_statistics=list(design),
-            write_batch_size=16_384,
+        self.series.file(range(first_row, first_row + len(table))).write(
+            chunk_file(table, self.names)
         )
-        self.series.file(range(first_row, first_row + len(table))).write(content)
 
 
 def _items_table(responses: Responses, codebook: Codebook) -> pd.DataFrame:

@@ -91,7 +91,9 @@ def _study(job: StudyJob, cases: list[Case], context: Context) -> Outcome:
         progress.advance(len(unit.span))
 
     progress.stage("Replicates", left)
-    fan_out(context.runner, partial(_run_batch, job.seed, thresholds, bool(run)), units(), receive)
+    work = partial(_run_batch, job.seed, thresholds, bool(run))
+    responses = sum(case.replicates * _effort(case, job.stats) for case in cases)
+    fan_out(context.runner, work, units(), receive, responses=responses)
     return outcome_of(job, list(ledgers.values()), reused)
 
 
@@ -140,11 +142,16 @@ def _take_up(
     return done, unusable
 
 
+def _effort(case: Case, stats: Sequence[str]) -> int:
+    """Of one replicate, in responses that a plain one would analyse in the time."""
+    repeats = 1 + _NETWORK_EFFORT * ("network" in stats)
+    repeats += case.rules.n_draws * ("lci_bootstrap" in stats)
+    return case.examinees * case.n_items * repeats
+
+
 def _batch_size(case: Case, stats: Sequence[str], share: int) -> int:
     """At most `share`, so that a small study still occupies every worker."""
-    effort = 1 + _NETWORK_EFFORT * ("network" in stats)
-    effort += case.rules.n_draws * ("lci_bootstrap" in stats)
-    by_work = _BATCH_RESPONSES // (case.examinees * case.n_items * effort)
+    by_work = _BATCH_RESPONSES // _effort(case, stats)
     return max(1, min(share, by_work, _BATCH_PAIRS // case.n_pairs, _BATCH_REPLICATES))
 
 

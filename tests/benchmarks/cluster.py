@@ -12,7 +12,6 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +19,8 @@ import pandas as pd
 import psutil
 import tomli_w
 from common import ordinary_exam, timed
-from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client
+from loopback import loopback_cluster
 
 import lci_dask
 from lci_dask.progress import Progress
@@ -53,25 +52,6 @@ def exam_file(folder, n_rows):
     return str(path)
 
 
-@contextmanager
-def running_cluster():
-    environment = dict(os.environ)
-    with LocalCluster(
-        n_workers=CPU_COUNT,
-        threads_per_worker=1,
-        memory_limit=0,
-        host="127.0.0.1",
-        protocol="tcp",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-        silence_logs=50,
-    ) as cluster:
-        # Dask sets its workers' thread and allocator limits here, where they would slow the others.
-        os.environ.clear()
-        os.environ.update(environment)
-        yield cluster.scheduler_address
-
-
 def cpu_seconds():
     """Of this process, which holds the scheduler, and of its children, ended or not."""
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -94,8 +74,11 @@ def small(folder, _size):
 
 def answers(folder, _size):
     job = job_file(folder, kind="analyze", input=exam_file(folder, 20_000), stats=["q3"])
-    with running_cluster() as address:
-        for name, target in (("local", []), ("scheduler", ["--scheduler", address])):
+    with loopback_cluster() as cluster:
+        for name, target in (
+            ("local", []),
+            ("scheduler", ["--scheduler", cluster.scheduler_address]),
+        ):
             seconds = []
             for number in range(5):
                 run, start = folder / f"{name}{number}", time.perf_counter()
@@ -123,8 +106,15 @@ def compare(folder, job):
         return seconds
 
     local = measure("local", ["run", job, "--out", folder / "local"])
-    with running_cluster() as address:
-        submit = ["submit", job, "--out", folder / "cluster", "--scheduler", address]
+    with loopback_cluster() as cluster:
+        submit = [
+            "submit",
+            job,
+            "--out",
+            folder / "cluster",
+            "--scheduler",
+            cluster.scheduler_address,
+        ]
         remote = measure("cluster", submit, ["gather", folder / "cluster", "--wait"])
     print(f"ratio {remote / local:.2f}")
 
@@ -179,7 +169,7 @@ def passes(folder, size):
     job = {"kind": "analyze", "input": exam_file(folder, size)}
     meter = _Meter()
     ClusterRunner.compute = meter.metered(ClusterRunner.compute)
-    with running_cluster() as address, Client(address):
+    with loopback_cluster() as cluster, Client(cluster):
         execute(build_job({**job, "chunk_rows": size // n_chunks}), progress=meter)
     print(f"{size:,} x {N_ITEMS} in {n_chunks} chunks; means for a pass")
     print(f"{'stage':20}passes   tasks      MB  seconds  scheduler and driver CPU")

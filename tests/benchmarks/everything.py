@@ -16,8 +16,8 @@ from pathlib import Path
 
 import tomli_w
 from catalogue import JOBS
-from cluster import running_cluster
 from common import timed, timed_process
+from loopback import loopback_cluster
 
 import lci_dask
 
@@ -41,7 +41,7 @@ def in_python(keys, out):
     first = options.pop({"simulate": "model", "study": "cases"}.get(kind, "input"))
     if kind in ("convert", "simulate") or not keys["no_report"]:
         options |= {"out": out, "overwrite": True}
-    getattr(lci_dask, kind)(first, **options)
+    return getattr(lci_dask, kind)(first, **options)
 
 
 def as_command(keys, out, *words):
@@ -103,8 +103,9 @@ def main():
     parser.add_argument("--only", nargs="+", choices=STEPS, default=STEPS)
     parser.add_argument("--patience", type=float, default=60, help="seconds for a baseline")
     options = parser.parse_args()
-    cluster = running_cluster() if "cluster" in options.only else nullcontext()
-    with tempfile.TemporaryDirectory() as scratch, cluster as address:
+    cluster = loopback_cluster() if "cluster" in options.only else nullcontext()
+    with tempfile.TemporaryDirectory() as scratch, cluster as running:
+        address = running and running.scheduler_address
         (folder := options.folder or Path(scratch)).mkdir(parents=True, exist_ok=True)
         if address:
             # A running cluster has loaded the package.

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import psutil
 from common import timed_process
+from loopback import loopback_cluster
 from peers import numpy_lci, peer_analysis
 from threadpoolctl import threadpool_limits
 
@@ -121,10 +122,7 @@ def memory(out, options):
 
 def graph(out, options):
     """The tasks that a scheduler holds, on the same case."""
-    from distributed import LocalCluster
-
-    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=options.workers, threads_per_worker=1, **loopback) as cluster:
+    with loopback_cluster(options.workers) as cluster:
         for replicates in (1000, 100_000):
             command = (*_cheap_job(out, replicates), "--scheduler", cluster.scheduler_address)
             tasks, peak = _peaks(

@@ -33,6 +33,15 @@ def test_each_unit_arrives_once_through_a_bounded_window(workers, threads):
     assert lead <= GRAPH_TASKS_A_WORKER * workers
 
 
+@pytest.mark.parametrize(("patience", "n_here"), [(1e9, 6), (-1, 1)])
+def test_a_small_job_stays_in_this_process_until_it_proves_slow(monkeypatch, patience, n_here):
+    monkeypatch.setattr("lci_dask.engine.fanout._BRIEF_SECONDS", patience)
+    processes = {}
+    with local_runner(2) as runner:
+        fan_out(runner, lambda _: os.getpid(), range(6), processes.__setitem__, responses=1)
+    assert [processes[unit] == os.getpid() for unit in range(6)] == [u < n_here for u in range(6)]
+
+
 def test_a_cluster_gets_a_bounded_window_and_passes_errors_on(cluster):
     with local_runner(1) as home, Client(cluster) as client:
         runner = ClusterRunner(client, 2, home)

@@ -81,7 +81,8 @@ def test_a_replicate_is_analysed_with_its_design(tmp_path):
 
 
 @pytest.mark.parametrize("compute", [{"batch_size": 4}, {"workers": 4, "batch_size": 1}])
-def test_workers_and_batches_change_nothing(reference, compute):
+def test_workers_and_batches_change_nothing(reference, compute, monkeypatch):
+    monkeypatch.setattr("lci_dask.engine.fanout._FEW_RESPONSES", 0)
     assert_same(small(**compute), reference)
 
 
