@@ -7,6 +7,8 @@ from lci_dask.responses.arrays import Floats, Integers
 
 
 def submatrix(square: Floats, places: Integers) -> Floats:
+    if len(places) and places[0] >= 0 and (np.diff(places) == 1).all():
+        return square[places[0] : places[-1] + 1, places[0] : places[-1] + 1].copy()
     return square.take(places, axis=0).take(places, axis=1)
 
 

@@ -5,6 +5,8 @@ smooth in ability, so its covariance is expanded in the first few orthogonal pol
 posterior, and each order costs one matrix product.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from lci_dask.irt.contract import Square
@@ -16,7 +18,7 @@ from lci_dask.irt.scores import ScoreTable, scored_tiles, size_of
 from lci_dask.jit import kernel
 from lci_dask.responses.arrays import Floats
 from lci_dask.responses.chunk import Chunk
-from lci_dask.responses.patterns import Patterns, add_block
+from lci_dask.responses.patterns import Patterns, Tile, add_block
 
 _BLOCK_ROWS = 1024
 
@@ -35,14 +37,15 @@ def missing_information(chunk: Chunk, curves: Curves, orders: int) -> Square:
 
 def _add_scattered(total: Floats, parts: list[Patterns], curves: Curves, orders: int) -> None:
     tables = OutcomeTables.of(curves)
-    for tile, score in scored_tiles(
-        (tile for part in parts for tile in part.group_tiles()), curves
-    ):
+    tiles = (tile for part in parts for tile in part.group_tiles())
+    for tile, score in scored_tiles(tiles, curves):
         posteriors = tables.posteriors(tile.patterns)
-        if curves.n_terms:
-            block = _expanded(score, tile.patterns, posteriors, curves, orders)
-        else:
+        if not curves.n_terms:
             block = _of_shared(posteriors, tile.patterns.weight, curves.statistics)
+        elif curves.logistic and tile.complete and orders >= len(curves.nodes):
+            block = _of_complete(tile, posteriors, score.if_answered, curves)
+        else:
+            block = _expanded(score, tile.patterns, posteriors, curves, orders)
         add_block(total, score.places(tile.patterns.group[0]), block)
     if curves.n_terms and curves.model.guessing.any():
         # With guessing, the observed complete-data information differs from the expected.
@@ -67,38 +70,58 @@ def _expanded(
 
 def _of_shared(posteriors: Floats, weight: Floats, score: Floats) -> Floats:
     """A (nodes, columns) score that is the same function for everyone needs no expansion."""
+    if score.shape[1] > len(score) / 2:
+        # The same product, by way of the nodes' covariance.
+        return score.T @ (np.diag(weight @ posteriors) - posteriors.T * weight @ posteriors) @ score
     means = posteriors @ score
     return score.T * (weight @ posteriors) @ score - means.T * weight @ means
 
 
+def _of_complete(tile: Tile, posteriors: Floats, shared: Floats, curves: Curves) -> Floats:
+    """Without guessing, a score is a shared function of ability plus ability times answers."""
+    weight, (centred, variances) = tile.patterns.weight, _centred(posteriors, curves.nodes)
+    block = _of_shared(posteriors, weight, shared)
+    _add_answers(block, tile.correct(weight) @ centred @ shared, [tile], weight * variances)
+    return block
+
+
 def _of_booklet(ladder: Ladder, curves: Curves, orders: int) -> Floats:
-    """The same sum, where a score is a shared function of ability plus ability times answers.
+    """Likewise, with the posteriors of a ladder's rungs.
 
     It is cut at the same order as for scattered patterns, since which those are depends on chunks.
     """
-    shared = ScoreTable(curves, ladder.items).if_answered
-    means = ladder.posteriors @ curves.nodes
-    centred = ladder.posteriors * (curves.nodes - means[:, None])
-    on_rungs, variances = ladder.spread(centred @ curves.nodes)
+    shared, booklet = ScoreTable(curves, ladder.items).if_answered, ladder.booklet
+    centred, variances = _centred(ladder.posteriors, curves.nodes)
+    on_rungs, variances = ladder.spread(variances)
     if not curves.n_terms:
         return _of_shared(ladder.posteriors, on_rungs, shared)
     if orders >= len(curves.nodes):
         block = _of_shared(ladder.posteriors, on_rungs, shared)
     else:
-        basis = _basis(ladder.posteriors, curves, orders, np.ones(len(means)))
+        basis = _basis(ladder.posteriors, curves, orders, np.ones(len(on_rungs)))
         flat = basis.reshape(-1, len(curves.nodes))
         block = shared.T @ ((flat.T * np.repeat(on_rungs, orders)) @ flat) @ shared
-    slopes = slice(0, 2 * len(ladder.items), 2)
     cross = ladder.spread_by_item() @ centred @ shared
+    _add_answers(block, cross, booklet.tiles(), booklet.weight * variances)
+    return block
+
+
+def _centred(posteriors: Floats, nodes: Floats) -> tuple[Floats, Floats]:
+    """Each posterior times the departure from its mean; and its variance."""
+    centred = posteriors * (nodes - (posteriors @ nodes)[:, None])
+    return centred, centred @ nodes
+
+
+def _add_answers(block: Floats, cross: Floats, tiles: Iterable[Tile], variances: Floats) -> None:
+    """Add the slopes' terms: `cross` is the covariance of ability times answers with the shared
+    score, and `variances` are the patterns' of ability, weighted."""
+    slopes, deviations, start = slice(0, 2 * len(cross), 2), np.sqrt(variances.clip(0)), 0
     block[slopes] += cross
     block[:, slopes] += cross.T
-    deviations = np.sqrt(ladder.booklet.weight * variances.clip(0))
-    start = 0
-    for tile in ladder.booklet.tiles():
+    for tile in tiles:
         scaled = tile.correct(deviations[start : start + len(tile.patterns)])
         block[slopes, slopes] += scaled @ scaled.T
         start += len(tile.patterns)
-    return block
 
 
 def _basis(posteriors: Floats, curves: Curves, orders: int, scales: Floats) -> Floats:

@@ -30,18 +30,20 @@ class Exposure:
 
     shares: Floats  # (items,) the share of examinees who answered each
     longest: int  # the most items that anyone answered
-    complete: bool  # there is one group, and everyone answers every item
+    complete: bool  # everyone answers every item
     in_booklets: bool  # many examinees of a group tend to answer the same items
 
     @classmethod
     def of(cls, census: Census) -> Self:
         answers, n_groups = census.n.diagonal(), len(census.group_n)
         everyone, longest = census.group_n.sum(), int(census.lengths.nonzero()[0][-1])
-        complete = bool(n_groups == 1 and answers.min() == everyone)
+        complete = bool(answers.min() == everyone)
         # The items of a block have the same number of answers; scattered gaps make them differ.
         blocks = len(np.unique(answers))
         large = 3 * blocks <= len(answers) and everyone >= LARGE_BOOKLET * blocks * n_groups
-        return cls(answers / everyone, longest, complete, complete or bool(large))
+        return cls(
+            answers / everyone, longest, complete, (complete and n_groups == 1) or bool(large)
+        )
 
 
 def _item_information(model: Model, theta: Floats) -> Floats:

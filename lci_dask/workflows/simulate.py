@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from lci_dask.engine.fanout import fan_out
 from lci_dask.errors import InputError, listed
 from lci_dask.io.checkpoints import Series, remaining
+from lci_dask.io.dataset import chunk_file
 from lci_dask.io.model_reader import files_of, fingerprint_of, model_keys, recipe_of
 from lci_dask.io.model_writer import to_toml
 from lci_dask.io.samples import abilities_table, responses_table
@@ -150,7 +151,9 @@ def _write(exam: _Exam, chunk_rows: int, run: Place, context: Context) -> None:
 
 def _write_chunk(exam: _Exam, series: dict[str, Series], rows: range) -> None:
     for folder, table in exam.tables(rows).items():
-        series[folder].file(rows).write(to_parquet(table))
+        items = exam.scenario.names.items
+        content = chunk_file(table, items) if folder == "data" else to_parquet(table)
+        series[folder].file(rows).write(content)
 
 
 def _whole_chunks(series: list[Series]) -> list[range]:

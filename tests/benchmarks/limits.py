@@ -57,6 +57,7 @@ OPERATIONS = {
     (census, "_count"): lambda chunk, **_: _pairs(chunk.patterns),
     (q3, "_summarise"): lambda chunk, **_: _pairs(chunk.patterns),
     (information, "_of_booklet"): lambda ladder, *_: _pairs(ladder.booklet),
+    (information, "_of_complete"): lambda tile, *_: 5 * _pairs(tile.patterns),
     (information, "_expanded"): lambda _, patterns, __, curves, orders: (
         _pairs(patterns) * curves.n_terms**2 * orders
     ),

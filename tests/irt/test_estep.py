@@ -5,6 +5,7 @@ import pytest
 from oracles import exam, in_memory, log_marginals
 
 from lci_dask.irt.curves import Curves
+from lci_dask.irt.distributions import Normal
 from lci_dask.irt.estep import expect, posterior_means
 from lci_dask.irt.information import missing_information
 from lci_dask.irt.model import Model
@@ -33,9 +34,14 @@ def test_the_two_kernels_agree(n_items):
         np.testing.assert_allclose(fast, general, rtol=1e-8, atol=1e-6)
 
 
-def test_the_closed_form_is_the_limit_of_the_expansion():
+@pytest.mark.parametrize("n_groups", [1, 9])
+def test_the_closed_form_is_the_limit_of_the_expansion(n_groups):
     x, slopes, intercepts = exam(2000, 12, seed=5)
-    chunk, curves = in_memory(x).chunk, Curves.of(Model.two_parameter(slopes, intercepts), NODES, 2)
+    group, weight = np.arange(2000, dtype=np.int32) % n_groups, np.linspace(0.5, 2, 2000)
+    chunk = in_memory(x, group=group, weight=weight).chunk
+    assert bool(chunk.scattered()) == (n_groups > 1)
+    groups = tuple(Normal(np.array([at / 9]), np.array([[1 - at / 20]])) for at in range(n_groups))
+    curves = Curves.of(replace(Model.two_parameter(slopes, intercepts), abilities=groups), NODES, 2)
     exact, expanded = (missing_information(chunk, curves, n).matrix for n in (len(NODES), 30))
     np.testing.assert_allclose(exact, expanded, rtol=1e-6, atol=1e-5)
 
