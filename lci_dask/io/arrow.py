@@ -64,14 +64,11 @@ def integers(column: pa.Array) -> tuple[np.ndarray, Flags | None]:
     """
     if not column.null_count:
         return column.to_numpy(), None
-    (validity, content), rows = column.buffers(), slice(column.offset, column.offset + len(column))
-    valid = np.unpackbits(
-        np.frombuffer(validity, np.uint8)[: rows.stop // 8 + 1], bitorder="little"
-    )
-    present = valid[rows].view(np.bool_)
-    return np.frombuffer(content, column.type.to_pandas_dtype(), rows.stop)[
-        rows
-    ] * present, ~present
+    (validity, content), start, stop = column.buffers(), column.offset, column.offset + len(column)
+    bits = np.frombuffer(validity, np.uint8, -(-stop // 8))
+    present = np.unpackbits(bits, bitorder="little")[start:stop].view(np.bool_)
+    values = np.frombuffer(content, column.type.to_pandas_dtype(), stop)[start:]
+    return values * present, ~present
 
 
 def characters(strings: pa.Array) -> tuple[Bytes, Integers]:

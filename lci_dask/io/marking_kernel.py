@@ -29,6 +29,7 @@ def mark(
 ) -> tuple[int, int]:
     """The first row and step whose code has no meaning, or -1. A blank sheet gets no bits."""
     one, low_bits, word_shift = np.uint64(1), np.uint64(63), np.uint64(6)
+    gap = np.uint64(stride)
     for row in range(len(forms)):
         # Unsigned indices spare a test for negative ones at every step.
         start, length = np.uint64(starts[row]), np.uint64(lengths[row])
@@ -36,11 +37,7 @@ def mark(
         reached = first
         for step in range(first, stop):
             cell = steps[step, 0]
-            code = (
-                np.uint64(codes[start + cell * np.uint64(stride)])
-                if cell < length
-                else np.uint64(0)
-            )
+            code = np.uint64(codes[start + cell * gap]) if cell < length else np.uint64(0)
             meaning = found[step] = meanings[steps[step, 2], code]
             if meaning == _UNKNOWN:
                 return row, int(np.int64(step))
