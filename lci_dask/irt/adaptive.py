@@ -90,6 +90,7 @@ class AdaptiveIntegrand:
     nodes: Floats  # of the tables below, which hold each item along its sole dimension
     log_odds: Floats  # (items, nodes)
     log_wrong: Floats
+    orders: int = 0  # its missing information is not expanded
 
     @classmethod
     def of(cls, model: Model, anchors: tuple[Distribution, ...], points: int) -> Self:

@@ -46,6 +46,10 @@ class Scores:
 class Integrand(Protocol):
     """A model made ready for a rule, and sent to the chunks."""
 
+    @property
+    def orders(self) -> int:
+        """Of the missing information's expansion. Without one, the same for any accuracy."""
+
     def expect(self, chunk: Chunk) -> Expectation: ...
 
     def missing_information(self, chunk: Chunk) -> Square: ...

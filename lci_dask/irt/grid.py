@@ -57,8 +57,8 @@ class Grid:
 
     def integrand(self, model: Model, n_terms: int, accuracy: float | None = None) -> GridIntegrand:
         curves = Curves.of(model, self.nodes, n_terms, self.families)
-        if accuracy is None or (curves.logistic and self.exposure.complete):
-            # For one booklet the whole expansion has a closed form.
+        if accuracy is None or not n_terms or (curves.logistic and self.exposure.complete):
+            # For known items, or for complete answers, the whole expansion has a closed form.
             return GridIntegrand(curves, self.n_nodes)
         return GridIntegrand(curves, orders_for(model, self.exposure, accuracy))
 

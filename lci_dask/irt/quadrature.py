@@ -111,7 +111,11 @@ def orders_for(model: Model, exposure: Exposure, tolerance: float) -> int:
     decay = float(np.mean(1 / precision) * (model.slopes**2).max()) / math.pi**2
     # Steep items on a short test need many, but a short test has few patterns.
     most = 6 if tolerance >= 0.1 else 48 if exposure.longest <= _SHORT_TEST else 16
+    left = 6 * decay**2
     for orders in range(2, most):
-        if math.factorial(orders + 1) * decay**orders < tolerance:
+        if left < tolerance:
             return orders
+        shrinks = (orders + 2) * decay
+        # That series is asymptotic. The curves' poles make later terms fall as exp(-root(order)).
+        left *= shrinks if orders < 4 else min(shrinks, math.exp(-0.5 / math.sqrt(orders * decay)))
     return most

@@ -10,8 +10,11 @@ from lci_dask.irt.sandwich import gradient_spread
 from lci_dask.responses.arrays import Flags, Floats, Integers
 from lci_dask.responses.units import Design
 
-# Gives standard errors to about three digits.
-_ACCURACY = 1e-2
+# A standard error is off by about a thirtieth of the share of missing information that is left
+# out, times its magnification. So this bound on their product gives about 0.3%.
+_SLACK = 0.1
+# The usual magnification for each group, and what guessing multiplies it by. They only save a pass.
+_USUAL_MAGNIFICATION, _WITH_GUESSING = 10.0, 20.0
 # A direction that keeps less of its complete-data information than this is not identified.
 _LEAST_SHARE = 1e-5
 
@@ -34,7 +37,9 @@ def uncertainty(fit: Fit, design: Design) -> Uncertainty:
     whole, unidentified = np.where(free & free[:, None], np.nan, 0.0), np.zeros_like(free)
     if not (fit.converged and len(places)):
         return Uncertainty(whole, unidentified)
-    inverse, known = inverse_information(fit, _ACCURACY)
+    usual = _USUAL_MAGNIFICATION * len(fit.model.abilities)
+    usual *= _WITH_GUESSING if fit.model.guessing.any() else 1
+    inverse, known = inverse_information(fit, _SLACK, usual, free)
     unidentified[places] = ~known
     if not design.simple:
         (meat, n_units), inside = _meat(fit, design), _inside(fit)
@@ -61,15 +66,30 @@ def _meat(fit: Fit, design: Design) -> tuple[Floats, Floats]:
     return meat + np.diag(likelihood.prior_precisions), n_units
 
 
-def inverse_information(fit: Fit, accuracy: float) -> tuple[Floats, Flags]:
+def inverse_information(
+    fit: Fit, slack: float, magnification: float, wanted: Flags
+) -> tuple[Floats, Flags]:
     """A generalised inverse of the observed information, over the free parameters that are not on
-    a bound; and those of them that have no part in a flat direction."""
-    point, inside = fit.ascent.point, _inside(fit)
-    observed = point.information.dense()
-    scales = 1 / np.sqrt(observed.diagonal()[inside] + 1e-12)
-    observed -= fit.likelihood.missing_information(point.parameters, accuracy)
-    inverse, known = _invert(_scaled(submatrix(observed, inside), scales))
-    return _scaled(inverse, scales), known
+    a bound; and those of them that have no part in a flat direction.
+
+    Where nearly all information is missing, as for guessing or a scale that one small group holds,
+    the inverse magnifies the expansion's error. So the expansion is lengthened until it suits the
+    `wanted` parameters, from a first guess at their `magnification`.
+    """
+    point, likelihood, inside = fit.ascent.point, fit.likelihood, _inside(fit)
+    wanted, accuracy = wanted[fit.layout.free][inside], slack / magnification
+    while True:
+        observed = point.information.dense()
+        scales = 1 / np.sqrt(observed.diagonal()[inside] + 1e-12)
+        observed -= likelihood.missing_information(point.parameters, accuracy)
+        inverse, known = _invert(_scaled(submatrix(observed, inside), scales))
+        spreads, variances = np.vecdot(inverse, inverse), inverse.diagonal()
+        needed = slack / (spreads[wanted & known] / variances[wanted & known]).max(initial=1)
+        used, enough = (likelihood.integrand(fit.model, each).orders for each in (accuracy, needed))
+        if used >= enough:
+            return _scaled(inverse, scales), known
+        # A short expansion also understates the magnification.
+        accuracy = needed / 2
 
 
 def _scaled(square: Floats, scales: Floats) -> Floats:

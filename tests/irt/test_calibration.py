@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +9,8 @@ from scipy.optimize import minimize
 import lci_dask
 from lci_dask.dependence.core import Exam, examine
 from lci_dask.irt import anchoring
+from lci_dask.irt.uncertainty import uncertainty
+from lci_dask.responses.units import Design
 
 
 @pytest.mark.parametrize("missing", [0, 0.2])
@@ -74,3 +77,29 @@ def test_a_floating_scale_comes_to_rest_in_a_huge_exam():
     summary = lci_dask.analyze(frame, group="group", count="n", stats="g2").summary
     assert summary["converged"]
     assert summary["passes"] < 60
+
+
+GROUPS = [{"name": f"g{at}", "mean": at / 40} for at in range(40)]
+LINKED = [{"items": ["X1..X25"], "aim": -1}, {"items": ["X23..X47"], "aim": 1}]
+
+
+@pytest.mark.parametrize(
+    ("model", "item_model"),
+    [
+        ({"items": [{"count": 30}], "groups": GROUPS, "missing": 0.01}, "2pl"),
+        ({"items": [{"count": 47}], "booklets": LINKED}, "2pl"),
+        ({"items": [{"count": 12, "guessing": 0.2}]}, "3pl"),
+    ],
+    ids=["many groups", "weakly linked groups", "guessing"],
+)
+def test_standard_errors_hold_where_most_information_is_missing(model, item_model):
+    frame = lci_dask.simulate(model, examinees=8000, seed=3).responses
+    group = pd.factorize(frame.index.get_level_values(0))[0].astype(np.int32) * (len(model) > 1)
+    matrix = in_memory(frame.to_numpy(float, na_value=np.nan), group=group)
+    fit = Exam.of(matrix, group.max() + 1).fit(item_model)
+    top, gradient = fit.ascent.point.parameters, lambda at: fit.likelihood.evaluate(at).gradient
+    bends = [
+        (gradient(top - step) - gradient(top + step)) / 2e-4 for step in 1e-4 * np.eye(len(top))
+    ]
+    found = uncertainty(fit, Design()).covariance.diagonal()[fit.layout.free]
+    np.testing.assert_allclose(found**0.5, np.linalg.inv(bends).diagonal() ** 0.5, rtol=3e-3)

@@ -19,7 +19,8 @@ _AMPLE = 0.15
 _DECISIVE = 3.0
 # Beyond this the variance reflects the size of the shift, not the lack of examinees.
 _MOST_CORRECTED = 2.0
-_ACCURACY = 3e-2
+# Gives the shifts' standard errors to about 1%; they are not much magnified.
+_SLACK, _USUAL_MAGNIFICATION = 0.3, 10.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def arc_tests(base: Base, fit: Fit, scores: ScoreTests, critical: float) -> dict
     if not layout.families:
         return {}
     variances = np.full(len(layout.free), np.nan)
-    inverse, known = inverse_information(fit, _ACCURACY)
+    shifts = np.isin(np.arange(len(variances)), layout.shifts[:, 0])
+    inverse, known = inverse_information(fit, _SLACK, _USUAL_MAGNIFICATION, shifts)
     variances[layout.free & ~fit.on_bound] = np.where(known, inverse.diagonal(), np.nan)
     vector, sizes, tests = layout.vector(fit.model), arc_information(fit, scores.counts), {}
     for arc, (place, _) in zip(layout.families.arcs, layout.shifts, strict=True):
