@@ -9,6 +9,7 @@ from itertools import pairwise
 from lzma import LZMAError
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from fsspec.utils import infer_compression
 
@@ -109,8 +110,14 @@ def spans_of(place: Place, encoding: str) -> list[Span]:
 def _row_start(file: Any, offset: int) -> int | None:
     """The start of the next line, unless that may lie within a quoted cell."""
     file.seek(offset)
-    skipped, _, ahead = file.read(_SAMPLE_BYTES).partition(b"\n")
-    # Such a cell would end on a line with an unpaired quote.
-    if not ahead or (b'"' in ahead and any(x.count(b'"') % 2 for x in ahead.split(b"\n")[:-1])):
+    skipped = file.readline(_SAMPLE_BYTES)
+    ahead = file.read(MAX_LINE_BYTES)
+    if not (ahead and skipped.endswith(b"\n")):
         return None
-    return offset + len(skipped) + 1
+    # Such a cell would end on a line with an unpaired quote.
+    if b'"' in ahead:
+        text = np.frombuffer(ahead if file.read(1) else ahead + b"\n", np.uint8)
+        quotes, ends = (np.flatnonzero(text == ord(mark)) for mark in '"\n')
+        if (np.searchsorted(quotes, ends) % 2).any():
+            return None
+    return offset + len(skipped)

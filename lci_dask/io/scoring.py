@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from lci_dask.io.arrow import coded_quickly, integers
+from lci_dask.io.arrow import as_text, coded_quickly, integers
 from lci_dask.io.codes import Codebook
 from lci_dask.io.columns import Columns
 from lci_dask.io.design import amounts, with_design
@@ -128,8 +128,16 @@ class Scorer:
 
 def joined(tables: list[pa.Table]) -> pa.Table:
     """A column whose type differs from file to file becomes text."""
-    try:
-        return pa.concat_tables(tables, promote_options="permissive")
-    except pa.ArrowTypeError:
-        text = pa.schema((name, pa.string()) for name in tables[0].column_names)
-        return pa.concat_tables(table.cast(text) for table in tables)
+    for name in tables[0].column_names:
+        try:
+            kinds = [pa.schema([table.field(name)]) for table in tables]
+            pa.unify_schemas(kinds, promote_options="permissive")
+        except pa.ArrowTypeError:
+            tables = [_with_text(table, name) for table in tables]
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
+def _with_text(table: pa.Table, name: str) -> pa.Table:
+    """Arrow's own cast would write a long identifier with an exponent."""
+    cells = [as_text(cell) or None for cell in table[name].to_pylist()]
+    return table.set_column(table.column_names.index(name), name, pa.array(cells, pa.string()))

@@ -56,14 +56,18 @@ class _File:
     def _cells(self, column: pd.Series, unicode: bool) -> pa.Array:
         if column.dtype.kind in "iuf":
             return pa.array(column.to_numpy(), from_pandas=True)
+        cells = list(map(self._kept, column.tolist()))
+        if not any(isinstance(cell, str) for cell in cells):
+            return pa.array(cells, pa.float64())
+        texts = map(as_text, cells)
+        return pa.array(
+            [t if unicode else t.encode("latin-1").decode(self.encoding) for t in texts]
+        )
 
-        def spelt(value: object) -> str | None:
-            if isinstance(value, StataMissingValue):
-                return value.string if value.string in self.letters else None
-            text = as_text(value)
-            return text if unicode else text.encode("latin-1").decode(self.encoding)
-
-        return pa.array(list(map(spelt, column.tolist())), pa.string())
+    def _kept(self, value: object) -> object:
+        if isinstance(value, StataMissingValue):
+            return value.string if value.string in self.letters else None
+        return value
 
 
 def open_stata(place: Place, encoding: str | None, spared: Collection[str]) -> Source:

@@ -25,7 +25,7 @@ def to_parquet(table: pd.DataFrame | pa.Table, **options: Any) -> bytes:
 
 def from_parquet(content: bytes) -> pd.DataFrame:
     file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
-    return file.read().to_pandas()
+    return file.read(use_threads=False).to_pandas()
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

@@ -14,6 +14,7 @@ from lci_dask.errors import InputError
 from lci_dask.io.arrow import is_ascii
 from lci_dask.io.header import Header, find_header
 from lci_dask.io.joining import read_together
+from lci_dask.io.lending import lent
 from lci_dask.io.lines import FAULTS, MAX_LINE_BYTES, Span, first_lines, line_too_long, spans_of
 from lci_dask.io.source import HEAD_ROWS, Batch, Piece, Source, Wanted, check_same_columns, stamped
 from lci_dask.io.storage import Place, reading
@@ -103,7 +104,11 @@ def _read(dialect: _Dialect, span: Span, wanted: Wanted) -> Iterator[Batch]:
     first_row = 0
 
     def rows_before() -> int:
-        return span.lines_before() - dialect.header.line if span.start else 0
+        """Empty lines and cells of several lines are why all before must be parsed."""
+        earlier = (
+            each for each in spans_of(span.place, dialect.encoding) if each.start < span.start
+        )
+        return sum(len(batch) for each in earlier for batch in _read(dialect, each, wanted))
 
     with reading(span.place, f"{dialect.encoding} text; --encoding names another", *FAULTS):
         for batch in _regular(dialect, span, types) or _streamed(dialect, span, types):
@@ -155,10 +160,10 @@ def _streamed(dialect: _Dialect, span: Span, types: dict[str, Any]) -> Iterator[
         return "skip"
 
     parsing = pyarrow.csv.ParseOptions(
-        delimiter=dialect.delimiter, newlines_in_values=True, invalid_row_handler=judge
+        delimiter=dialect.delimiter, newlines_in_values=True, invalid_row_handler=lent(judge)
     )
     more = {"block_size": 2 * MAX_LINE_BYTES, "encoding": dialect.encoding}
-    with span.open() as file:
+    with lent(span.open()) as file:
         try:
             yield from pyarrow.csv.open_csv(
                 file, parse_options=parsing, **_options(dialect, span, types, **more)

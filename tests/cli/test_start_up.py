@@ -45,3 +45,18 @@ def test_a_local_submit_loads_no_cluster_and_no_figures(tmp_path, command):
         assert not imported("submit", job, "--out", tmp_path / "run") & {*LARGE, COMPILER}
     finally:
         command("cancel", tmp_path / "run")
+
+
+def test_a_process_ends_only_when_arrows_threads_have_let_go():
+    script = """
+import threading, time
+from lci_dask.io import lending
+
+def hold(value):
+    time.sleep(0.1)
+    print("letting go", flush=True)
+
+lending._MOST_SECONDS = 60
+threading.Thread(target=hold, args=[lending.lent(lambda: None)], daemon=True).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "letting go\n"

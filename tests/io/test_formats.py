@@ -17,6 +17,7 @@ import lci_dask
 from lci_dask.io import lines, stata, statistical
 from lci_dask.io.arrow import as_text, coded_quickly
 from lci_dask.io.inputs import open_input
+from lci_dask.io.scoring import joined
 from lci_dask.io.source import Wanted
 
 
@@ -86,6 +87,21 @@ def test_stata_text_of_every_age(frame, tmp_path, version, stored, encoding):
     assert_scores(path, frame[towns == "Šibenik"], where="town=Šibenik", encoding=encoding)
 
 
+def test_stata_numbers_stay_numbers_beside_named_missing_values(frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(stata, "_READ_CELLS", 900)
+    ids, ages = 123_456_789_000.0 + frame.index, np.where(frame.index == 399, np.nan, 15)
+    frame.assign(id=ids, age=ages).to_stata(path := tmp_path / "exam.dta", write_index=False)
+    kept = lci_dask.convert(path, tmp_path / "set", id="id", carry="age", omitted=".a").responses
+    np.testing.assert_array_equal(kept.index.to_frame()[["id", "age"]].T, [ids, ages])
+    assert_scores(path, frame.fillna(0), items=list(frame), omitted=".")
+
+
+def test_only_a_column_of_mixed_types_becomes_text():
+    tables = [{"id": [123456789001.0], "w": [1]}, {"id": ["A7"], "w": [1.5]}]
+    both = joined(list(map(pa.table, tables))).to_pydict()
+    assert both == {"id": ["123456789001", "A7"], "w": [1, 1.5]}
+
+
 @pytest.mark.parametrize("kept", [40, 300, -900])
 @pytest.mark.parametrize("version", [114, 118])
 def test_a_truncated_stata_file(frame, tmp_path, version, kept):
@@ -149,6 +165,19 @@ class TestSplitText:
         remarks = np.where(frame.index % 40 == 39, "a\n1,1,1,1,1,1,b\n" * 8, "")
         frame.assign(remark=remarks).to_csv(tmp_path / "exam.csv", index=False)
         assert_scores(tmp_path / "exam.csv", frame, exclude="remark")
+
+    @pytest.mark.parametrize("n_lines", [2, 300])
+    def test_nor_is_a_last_cell_without_a_line_end(self, frame, tmp_path, n_lines):
+        remarks = np.where(frame.index == 399, ("x" * (1200 // n_lines) + "\n") * n_lines + "x", "")
+        text = frame.assign(remark=remarks).to_csv(index=False).rstrip()
+        (tmp_path / "exam.csv").write_text(text)
+        assert_scores(tmp_path / "exam.csv", frame, exclude="remark")
+
+    def test_empty_lines_do_not_count_as_rows(self, frame, tmp_path):
+        frame.loc[350, "C"] = 7
+        (tmp_path / "exam.csv").write_text(frame.to_csv(index=False).replace("1\n", "1\n\n"))
+        with pytest.raises(lci_dask.InputError, match="'7' in row 351,"):
+            scored(tmp_path / "exam.csv")
 
     def test_messages_count_from_the_start_of_the_file(self, frame, tmp_path):
         path = tmp_path / "exam.csv"
