@@ -73,7 +73,9 @@ def core():
 
     with threadpool_limits(1):
         ours(), theirs()
-        show("core with LCI, 10,000 x 20", timed(ours, 21)[0], timed(theirs, 5)[0])
+        # In turns, so that a slow moment of the machine falls on both alike.
+        rounds = [(timed(ours, 5)[0], timed(theirs, 1)[0]) for _ in range(15)]
+        show("core with LCI, 10,000 x 20", *np.median(rounds, axis=0))
 
 
 def lci():
