@@ -13,10 +13,10 @@ from scipy.special import rel_entr
 from lci_dask.dependence.design_effects import unit_sums, upper_tail
 from lci_dask.irt.curves import Curves
 from lci_dask.responses.arrays import Floats, Integers, totals_by
+from lci_dask.responses.blocks import add_block
 from lci_dask.responses.census import Census, answered_together, ratio
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix, Sums
-from lci_dask.responses.patterns import add_block
 from lci_dask.responses.units import Design
 
 
@@ -75,10 +75,8 @@ def _expect_by_group(chunk: Chunk, curves: Curves) -> _Expected:
     for part in chunk.parts():
         # Groups that answered the same items need only the mixture of their distributions.
         for members in [part] if part.one_booklet() else part.by_group():
-            weights, items = (
-                totals_by(members.group, members.weight, len(priors)),
-                members.seen_items(),
-            )
+            weights = totals_by(members.group, members.weight, len(priors))
+            items = members.seen_items()
             together = answered_together(members, chunk.n_items)[np.ix_(items, items)]
             chances = _cell_chances(curves, weights @ priors / max(weights.sum(), 1e-300), items)
             for cell, chance in zip(cells, chances, strict=True):

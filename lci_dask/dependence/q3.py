@@ -12,10 +12,10 @@ from lci_dask.irt.curves import Curves
 from lci_dask.irt.estep import posterior_means
 from lci_dask.jit import exp, kernel
 from lci_dask.responses.arrays import Floats
+from lci_dask.responses.blocks import add_block
 from lci_dask.responses.census import ratio
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix, Sums
-from lci_dask.responses.patterns import add_block
 
 
 @dataclass(frozen=True)

@@ -35,10 +35,8 @@ def sum_strata(
     sides[second] |= _SECOND
     kept = ~mask_of(sides.nonzero()[0], patterns.answered.shape[1])
 
-    slots, order = (
-        patterns.slots(len(patterns), Hash.TABLE, kept),
-        np.empty(len(patterns), np.int64),
-    )
+    slots = patterns.slots(len(patterns), Hash.TABLE, kept)
+    order = np.empty_like(slots)
     sizes = np.bincount(slots, minlength=len(patterns))
     ends = np.cumsum(sizes) - sizes
     deal(slots, ends, order)

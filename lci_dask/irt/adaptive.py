@@ -18,8 +18,9 @@ from lci_dask.irt.curves import Curves
 from lci_dask.irt.distributions import Distribution, triangle
 from lci_dask.irt.model import Model
 from lci_dask.responses.arrays import Floats, Integers
+from lci_dask.responses.blocks import add_block
 from lci_dask.responses.chunk import Chunk
-from lci_dask.responses.patterns import Patterns, Tile, add_block
+from lci_dask.responses.patterns import Patterns, Tile
 
 _POINTS = {2: 21, 3: 9, 4: 6, 5: 5}
 _ROUGH_POINTS, _ROUGH_PASSES = 3, 10

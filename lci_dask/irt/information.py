@@ -17,8 +17,9 @@ from lci_dask.irt.score_kernel import Ladder
 from lci_dask.irt.scores import ScoreTable, scored_tiles, size_of
 from lci_dask.jit import kernel
 from lci_dask.responses.arrays import Floats
+from lci_dask.responses.blocks import add_block
 from lci_dask.responses.chunk import Chunk
-from lci_dask.responses.patterns import Patterns, Tile, add_block
+from lci_dask.responses.patterns import Patterns, Tile
 
 _BLOCK_ROWS = 1024
 

@@ -19,10 +19,10 @@ from lci_dask.irt.general_kernel import OutcomeTables
 from lci_dask.irt.model import Model
 from lci_dask.irt.quadrature import Exposure, grid_for
 from lci_dask.responses.arrays import Floats, Integers, Words
+from lci_dask.responses.blocks import add_block
 from lci_dask.responses.census import Census
 from lci_dask.responses.chunk import Chunk, Rows
 from lci_dask.responses.matrix import ResponseMatrix, Sums
-from lci_dask.responses.patterns import add_block
 
 # Examinees wanted on every item, for each item that one of them answers; and in every group.
 _PER_ITEM, _LEAST, _PER_GROUP = 150, 4000, 400

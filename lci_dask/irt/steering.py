@@ -99,10 +99,11 @@ class Steering:
 
 def _stretches(root: Root, missing: Floats) -> Iterator[Floats]:
     """Ever more damped. Far from the maximum the observed information may not be positive."""
-    observed = -root.solve(root.solve(missing).T)
+    # In these coordinates the observed information is the identity plus this.
+    loss = -root.solve(root.solve(missing).T)
     for damping in (1e-5, 1e-3, 1e-2, 1e-1, 1.0) if len(missing) else ():
-        clearly_positive = cholesky(observed, 1 + damping / 2) is not None
-        if clearly_positive and (factor := cholesky(observed, 1 + damping)) is not None:
+        clearly_positive = cholesky(loss, 1 + damping / 2) is not None
+        if clearly_positive and (factor := cholesky(loss, 1 + damping)) is not None:
             yield inverse_from(factor)
 
 

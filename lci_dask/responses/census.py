@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from lci_dask.responses.arrays import Flags, Floats, Integers, totals_by
+from lci_dask.responses.blocks import add_block
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import ResponseMatrix, Sums
-from lci_dask.responses.patterns import Patterns, Tile, add_block
+from lci_dask.responses.patterns import Patterns, Tile
 
 
 @dataclass(frozen=True)

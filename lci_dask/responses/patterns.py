@@ -72,9 +72,8 @@ class Patterns:
         """Number the distinct ones as they appear: each one's number, and each number's first."""
         labels, first = self.slots(2 * len(self), Hash.TABLE), np.empty(len(self), np.int64)
         table = np.full(2 * len(self), -1, np.int32)
-        return labels, first[
-            : _probe(self.answered, self.correct, self.group, table, labels, first)
-        ]
+        found = _probe(self.answered, self.correct, self.group, table, labels, first)
+        return labels, first[:found]
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -188,26 +187,6 @@ def _expand(words: Words, items: Integers, scales: Floats, values: Floats) -> No
         for row in range(len(scales)):
             scale = scales[row]
             values[place, row] = scale if words[word, row] & bit else 0.0
-
-
-def add_block(
-    total: Floats, rows: Integers, block: Floats, columns: Integers | None = None
-) -> None:
-    """Add to these rows and columns (by default the same) of a contiguous matrix.
-
-    A `block` with one row or one column is broadcast.
-    """
-    block = np.ascontiguousarray(block)
-    _add_block(total, rows, rows if columns is None else columns, block)
-
-
-@kernel
-def _add_block(total: Floats, rows: Integers, columns: Integers, block: Floats) -> None:
-    down, across = np.uint64(block.shape[0] > 1), np.uint64(block.shape[1] > 1)
-    for row in range(np.uint64(len(rows))):
-        place = np.uint64(rows[row])
-        for column in range(np.uint64(len(columns))):
-            total[place, np.uint64(columns[column])] += block[row * down, column * across]
 
 
 @inline

@@ -18,10 +18,10 @@ from lci_dask.irt.general_kernel import Counts, OutcomeTables
 from lci_dask.irt.layout import SHIFT_PRIOR_SD
 from lci_dask.irt.scores import tile_scores
 from lci_dask.responses.arrays import Flags, Floats, Integers
+from lci_dask.responses.blocks import add_block
 from lci_dask.responses.census import Census, ratio
 from lci_dask.responses.chunk import Chunk
 from lci_dask.responses.matrix import Sums
-from lci_dask.responses.patterns import add_block
 from lci_dask.responses.units import Design
 
 _TERMS = 3
@@ -109,11 +109,8 @@ def _information(sums: _ScoreSums, centres: Floats, owners: Integers, fit: Fit) 
     raw = squares[0] * (1 - centres)
     found = np.full((2, n_items, n_items), np.nan)
     for parents, children, own in _alike_pairs(np.triu(raw > 0, 1), owners):
-        centre, first, second = (
-            centres[parents, children, None],
-            parents[:, None],
-            children[:, None],
-        )
+        first, second = parents[:, None], children[:, None]
+        centre = centres[first, second]
         of_parent = (
             sums.by_parent[terms[parents], second]
             - centre * products[terms[parents], terms[second, 1]]
