@@ -95,9 +95,10 @@ def _peaks(measure, work):
 
 
 def _cheap_job(out, replicates):
+    """Just large enough that 1,000 replicates get worker processes too."""
     job = out / "job.toml"
     job.write_text(
-        f"kind = 'study'\ncases = ['b']\nexaminees = 200\nstats = 'lci'\nreplicates = {replicates}"
+        f"kind = 'study'\ncases = ['b']\nexaminees = 4000\nstats = 'lci'\nreplicates = {replicates}"
     )
     return (*COMMAND, "run", job, "--out", out / str(replicates), "--no-report")
 
