@@ -19,8 +19,10 @@ _AMPLE = 0.15
 _DECISIVE = 3.0
 # Beyond this the variance reflects the size of the shift, not the lack of examinees.
 _MOST_CORRECTED = 2.0
-# Gives the shifts' standard errors to about 1%; they are not much magnified.
-_SLACK, _USUAL_MAGNIFICATION = 0.3, 10.0
+# Gives the shifts' standard errors to about 1%.
+_SLACK = 0.3
+# Their usual magnification, and what a mean guessing of 1 would add. These only save a pass.
+_USUAL_MAGNIFICATION, _BY_GUESSING = 10.0, 150.0
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ def arc_tests(base: Base, fit: Fit, scores: ScoreTests, critical: float) -> dict
         return {}
     variances = np.full(len(layout.free), np.nan)
     shifts = np.isin(np.arange(len(variances)), layout.shifts[:, 0])
-    inverse, known = inverse_information(fit, _SLACK, _USUAL_MAGNIFICATION, shifts)
+    usual = _USUAL_MAGNIFICATION + _BY_GUESSING * fit.model.guessing.mean()
+    inverse, known = inverse_information(fit, _SLACK, usual, shifts)
     variances[layout.free & ~fit.on_bound] = np.where(known, inverse.diagonal(), np.nan)
     vector, sizes, tests = layout.vector(fit.model), arc_information(fit, scores.counts), {}
     for arc, (place, _) in zip(layout.families.arcs, layout.shifts, strict=True):
