@@ -1,6 +1,7 @@
 """The one scoring step: any reader's batches in, packed rows out."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -128,6 +129,8 @@ class Scorer:
 
 def joined(tables: list[pa.Table]) -> pa.Table:
     """A column whose type differs from file to file becomes text."""
+    with suppress(pa.ArrowTypeError):
+        return pa.concat_tables(tables, promote_options="permissive")
     for name in tables[0].column_names:
         try:
             kinds = [pa.schema([table.field(name)]) for table in tables]

@@ -44,7 +44,7 @@ def _add_scattered(total: Floats, parts: list[Patterns], curves: Curves, orders:
         if not curves.n_terms:
             block = _of_shared(posteriors, tile.patterns.weight, curves.statistics)
         elif curves.logistic and tile.complete and orders >= len(curves.nodes):
-            block = _of_complete(tile, posteriors, score.if_answered, curves)
+            block = _of_complete(tile, posteriors, score.if_all_wrong, curves)
         else:
             block = _expanded(score, tile.patterns, posteriors, curves, orders)
         add_block(total, score.places(tile.patterns.group[0]), block)
@@ -91,7 +91,7 @@ def _of_booklet(ladder: Ladder, curves: Curves, orders: int) -> Floats:
 
     It is cut at the same order as for scattered patterns, since which those are depends on chunks.
     """
-    shared, booklet = ScoreTable(curves, ladder.items).if_answered, ladder.booklet
+    shared, booklet = ScoreTable(curves, ladder.items).if_all_wrong, ladder.booklet
     centred, variances = _centred(ladder.posteriors, curves.nodes)
     on_rungs, variances = ladder.spread(variances)
     if not curves.n_terms:

@@ -41,7 +41,7 @@ class ScoreTable:
         slopes = curves.odds_slope[items, :2]
         wrong = (-curves.right[items, None] * slopes).reshape(-1, n_nodes)
         # Without guessing or parents: the score of one who had all wrong, (nodes, columns).
-        self.if_answered = np.concatenate([wrong, curves.statistics.T]).T
+        self.if_all_wrong = np.concatenate([wrong, curves.statistics.T]).T
         # Without guessing, a right answer adds the same to every item's terms.
         if_right = (slopes if curves.model.guessing.any() else slopes[:1]).reshape(-1, n_nodes)
         self._functions = np.concatenate([wrong, if_right, np.ones((1, n_nodes))]).T
